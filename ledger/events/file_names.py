@@ -1,0 +1,25 @@
+"""Names for attached files that every file system can check out."""
+
+import re
+from collections.abc import Container
+
+_DEVICE = re.compile(r"(con|prn|aux|nul|com[0-9]|lpt[0-9])(\.|$)")
+
+
+def is_device_name(name: str) -> bool:
+    return _DEVICE.match(name) is not None
+
+
+def adapt_name(wanted: str, taken: Container[str]) -> str:
+    """The nearest valid name that is still free, with its extension kept."""
+    stem, dot, extension = re.sub(r"[^a-z0-9._-]+", "-", wanted.lower()).rstrip(".").rpartition(".")
+    if not stem or len(extension) > 12:
+        stem, dot, extension = stem + dot + extension, "", ""
+    stem = stem.strip("._-")[:75].rstrip(".") or "file"
+    if is_device_name(stem):
+        stem = "file-" + stem
+    name, copy = stem + dot + extension, 1
+    while name in taken:
+        copy += 1
+        name = f"{stem}-{copy}{dot}{extension}"
+    return name

@@ -1,0 +1,37 @@
+"""The format's vocabulary and limits, usable without importing pydantic."""
+
+from typing import Final, Literal, get_args
+
+FORMAT: Final = 1
+MAX_EVENT_BYTES: Final = 1 << 20
+MAX_FILE_BYTES: Final = 16 << 20
+MAX_FILES: Final = 100
+MAX_METRICS: Final = 200
+MAX_INTEGER: Final = 2**53
+MAX_NESTING: Final = 32
+
+Role = Literal["admin", "ideator", "hypothesis-reviewer", "experimenter", "results-reviewer", "integrator"]
+WorkRole = Literal["ideator", "hypothesis-reviewer", "experimenter", "results-reviewer", "integrator"]
+ActorKind = Literal["human", "agent"]
+Direction = Literal["minimize", "maximize"]
+Side = Literal["candidate", "base"]
+HypothesisVerdict = Literal["accept", "refine", "combine", "reject"]
+ResultsVerdict = Literal["verify", "override"]
+Decision = Literal["accepted", "rejected"]
+Verdict = Literal["accepted", "rejected", "inconclusive", "failed"]
+FollowUpKind = Literal["confirm", "expand", "challenge"]
+Outcome = Literal["merged", "declined", "abandoned", "released", "reverted"]
+ImportedStatus = Literal["kept", "discarded", "failed", "baseline", "unknown"]
+
+ROLES: Final[tuple[Role, ...]] = get_args(Role)
+WORK_ROLES: Final[tuple[WorkRole, ...]] = get_args(WorkRole)
+
+
+def hypothesis_of(revision: str) -> str:
+    """`H3` for `H3.2`, and for `H3` itself."""
+    return revision.partition(".")[0]
+
+
+def number_of(short_id: str) -> int:
+    """3 for `H3`, `H3.2` or `X3`."""
+    return int(hypothesis_of(short_id)[1:])

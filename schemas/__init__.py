@@ -1,0 +1,1 @@
+"""JSON Schemas of the stored format, generated from the models by `make schemas`."""
