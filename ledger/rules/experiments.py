@@ -1,0 +1,78 @@
+"""Rules for opening an experiment and recording what it measures."""
+
+from __future__ import annotations
+
+import operator
+from typing import TYPE_CHECKING, Any
+
+from ledger.errors import RuleError
+from ledger.events.terms import hypothesis_of
+from ledger.rules.lease_ends import check_holder, held_lease
+from ledger.rules.records import Experiment, Hypothesis, Lease, MeasuredTree, Objective, ObjectiveRevision, Revision
+from ledger.rules.revisions import set_status
+from ledger.rules.state import Draft, check_next, claim_id, need
+
+if TYPE_CHECKING:
+    from ledger.events.event import Event
+    from ledger.events.measurements import BaselineRecorded, HistoryImported, MeasurementRecorded, MeasurementSalvaged
+
+_RELATIONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+
+def open_experiment(draft: Draft, event: Event, lease: Lease, name: str, objective_revision: int | None) -> None:
+    revision = need(draft, Revision, lease.subjects[0])
+    hypothesis = need(draft, Hypothesis, hypothesis_of(revision.id))
+    objective = need(draft, Objective, hypothesis.objective)
+    check_next(objective_revision, objective.revision)
+    claim_id(draft, name)
+    evidence = (need(draft, ObjectiveRevision, objective.current).event, (event.seq, event.id))
+    draft.put(Experiment(name, revision.id, objective.current, event.actor, lease.id, evidence, revision.follow_up))
+    draft.change(Revision, revision.id, experiments=(*revision.experiments, name))
+    set_status(draft, hypothesis.id, hypothesis.status)
+
+
+def add_evidence(draft: Draft, event: Event, experiment_id: str, **fields: Any) -> Experiment:
+    evidence = need(draft, Experiment, experiment_id).evidence
+    return draft.change(Experiment, experiment_id, evidence=(*evidence, (event.seq, event.id)), **fields)
+
+
+def measure(draft: Draft, event: Event, data: MeasurementRecorded) -> None:
+    experiment = need(draft, Experiment, data.experiment)
+    held_lease(draft, experiment.lease, event.actor)
+    objective = need(draft, ObjectiveRevision, experiment.objective)
+    measured = {code.tree: code for code in experiment.measured}
+    before = _known_code(measured, data)
+    runs = [sample.metrics for sample in data.samples if sample.side == "candidate"]
+    broken = {
+        metric
+        for metric, relation, limit in objective.bounds
+        for run in runs
+        if metric in run and not _RELATIONS[relation](run[metric], limit)
+    }
+    sampled = before.sampled or any(objective.metric in run for run in runs)
+    measured[before.tree] = MeasuredTree(before.tree, before.base, sampled, tuple(sorted({*before.broken, *broken})))
+    add_evidence(draft, event, experiment.id, measured=tuple(measured.values()))
+
+
+def salvage(draft: Draft, event: Event, data: MeasurementSalvaged) -> None:
+    lease = need(draft, Lease, need(draft, Experiment, data.experiment).lease)
+    check_holder(lease, event.actor)
+    if lease.status == "active":
+        raise RuleError("lease_active", f"{lease.id} is still active.", "Measure without --salvage.")
+
+
+def record_unleased(draft: Draft, event: Event, data: BaselineRecorded | HistoryImported) -> None:
+    need(draft, Objective, data.objective)
+    need(draft, ObjectiveRevision, f"{data.objective}@{data.objective_revision}")
+
+
+def _known_code(measured: dict[str | None, MeasuredTree], data: MeasurementRecorded) -> MeasuredTree:
+    code = data.code
+    if code is None:
+        return measured.get(None) or MeasuredTree(None, None)
+    known = measured.get(code.tree)
+    if known is None and code.tree != code.base and code.patch is None:
+        raise RuleError("patch_missing", "The first measurement of a tree must attach its patch.", "Attach the patch.")
+    if known is not None and known.base != code.base:
+        raise RuleError("base_changed", "This experiment measured that tree from another base.", "Use the same base.")
+    return known or MeasuredTree(code.tree, code.base)

@@ -1,0 +1,145 @@
+"""Rules for proposing, revising, withdrawing and judging hypotheses."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ledger.errors import RuleError
+from ledger.events.terms import hypothesis_of
+from ledger.rules.actors import is_admin
+from ledger.rules.eligibility import check_not_author, wrote
+from ledger.rules.lease_ends import check_unleased, end_lease, held_lease
+from ledger.rules.records import Hypothesis, HypothesisStatus, Lease, Objective, Revision
+from ledger.rules.revisions import add_decision, check_latest, check_status, open_hypothesis, set_status
+from ledger.rules.state import Draft, check_next, claim_id, need, setting
+
+if TYPE_CHECKING:
+    from ledger.events.event import Event
+    from ledger.events.hypotheses import (
+        HypothesisDecided,
+        HypothesisProposed,
+        HypothesisReviewed,
+        HypothesisRevised,
+        HypothesisWithdrawn,
+        Rewrite,
+    )
+
+
+def propose(draft: Draft, event: Event, data: HypothesisProposed) -> None:
+    if data.lease is not None:
+        lease = held_lease(draft, data.lease, event.actor, "ideator")
+        if lease.subjects != (data.objective,):
+            raise RuleError(
+                "wrong_lease", f"{lease.id} is for {lease.subjects[0]}.", "Propose without the token, or use revise."
+            )
+        end_lease(draft, lease.id, "finished")
+    _create(draft, event, data.hypothesis, data.objective, _after_gate(draft))
+
+
+def revise(draft: Draft, event: Event, data: HypothesisRevised) -> None:
+    hypothesis = _take_over(draft, event, hypothesis_of(data.revision))
+    _add_revision(draft, event, hypothesis, data.revision, _after_gate(draft))
+
+
+def withdraw(draft: Draft, event: Event, data: HypothesisWithdrawn) -> None:
+    set_status(draft, _take_over(draft, event, data.hypothesis).id, "withdrawn")
+
+
+def review(draft: Draft, event: Event, data: HypothesisReviewed) -> None:
+    lease = held_lease(draft, data.lease, event.actor, "hypothesis-reviewer")
+    _check_review_shape(lease, data)
+    end_lease(draft, lease.id, "finished")
+    for revision_id in data.revisions:
+        add_decision(draft, event, revision_id)
+    if data.rewrite is None:
+        for revision_id in data.revisions:
+            set_status(draft, hypothesis_of(revision_id), "ready" if data.verdict == "accept" else "rejected")
+    elif data.verdict == "refine":
+        hypothesis = check_latest(draft, data.revisions[0])
+        check_next(data.rewrite.objective, hypothesis.objective)
+        _add_revision(draft, event, hypothesis, data.rewrite.revision, "ready")
+    else:
+        _combine(draft, event, data.revisions, data.rewrite)
+
+
+def decide(draft: Draft, event: Event, data: HypothesisDecided) -> None:
+    hypothesis = check_status(draft, data.revision, "waiting")
+    if hypothesis.lease is not None and need(draft, Lease, hypothesis.lease).role == "hypothesis-reviewer":
+        check_unleased(draft, hypothesis.id, hypothesis.lease)
+    add_decision(draft, event, data.revision)
+    if wrote(draft, event.actor, data.revision):
+        draft.change(Revision, data.revision, self_decided=(event.seq, event.actor))
+    set_status(draft, hypothesis.id, "ready" if data.verdict == "accepted" else "rejected")
+
+
+def _after_gate(draft: Draft) -> HypothesisStatus:
+    return "waiting" if setting(draft, "review.hypotheses") == "on" else "ready"
+
+
+def _create(draft: Draft, event: Event, name: str, objective: str, status: HypothesisStatus) -> None:
+    need(draft, Objective, objective)
+    claim_id(draft, name)
+    hypothesis = Hypothesis(name, objective, event.actor, event.seq, status, revisions=0)
+    draft.put(hypothesis)
+    _add_revision(draft, event, hypothesis, f"{name}.1", status)
+
+
+def _add_revision(draft: Draft, event: Event, hypothesis: Hypothesis, stated: str, status: HypothesisStatus) -> None:
+    check_next(stated, draft.change(Hypothesis, hypothesis.id, revisions=hypothesis.revisions + 1).latest)
+    draft.put(Revision(stated, event.actor, ((event.seq, event.id),)))
+    set_status(draft, hypothesis.id, status)
+
+
+def _take_over(draft: Draft, event: Event, hypothesis_id: str) -> Hypothesis:
+    """Checks that the actor may revise or withdraw the hypothesis."""
+    hypothesis = open_hypothesis(draft, hypothesis_id)
+    check_unleased(draft, hypothesis.id, hypothesis.lease, unless_by=event.actor)
+    lease = need(draft, Lease, hypothesis.lease) if hypothesis.lease else None
+    if lease is not None and lease.role == "ideator":
+        end_lease(draft, lease.id, "finished")
+    elif event.actor != hypothesis.author and not is_admin(draft, event.actor):
+        raise RuleError(
+            "not_author",
+            f"{hypothesis.id} is {hypothesis.author}'s.",
+            "Ask its author or an administrator. If it was sent back, lease it first: "
+            f"ledger work request --role ideator --on {hypothesis.id}",
+        )
+    else:
+        _end_own_review(draft, hypothesis.id)
+    return hypothesis
+
+
+def _end_own_review(draft: Draft, hypothesis_id: str) -> None:
+    """Nothing is left to review. An experiment or integration carries on with the revision that it pinned."""
+    lease_id = need(draft, Hypothesis, hypothesis_id).lease
+    if lease_id is not None and need(draft, Lease, lease_id).opened is None:
+        end_lease(draft, lease_id, "released")
+
+
+def _check_review_shape(lease: Lease, data: HypothesisReviewed) -> None:
+    named, leased = set(data.revisions), set(lease.subjects)
+    if len(named) < len(data.revisions) or not (named >= leased if data.verdict == "combine" else named == leased):
+        raise RuleError(
+            "wrong_lease", f"{lease.id} is for {', '.join(lease.subjects)}.", "Only --combine may take in others."
+        )
+    if (data.rewrite is not None) != (data.verdict in ("refine", "combine")):
+        raise RuleError("bad_review", "Refine and combine, and no other verdict, carry new text.", "See schemas/.")
+    if data.verdict == "refine" and len(named) > 1:
+        raise RuleError("bad_review", "Refine takes one hypothesis.", "Review them one by one, or use --combine.")
+    if data.verdict == "combine" and len(named) < 2:
+        raise RuleError(
+            "bad_review", "Combine takes two or more.", "Name the others: ledger review H1 H2 --combine -m REASON"
+        )
+
+
+def _combine(draft: Draft, event: Event, revisions: list[str], rewrite: Rewrite) -> None:
+    name = hypothesis_of(rewrite.revision)
+    for revision_id in revisions:
+        hypothesis = check_latest(draft, revision_id)
+        check_not_author(draft, event.actor, revision_id)
+        check_unleased(draft, hypothesis.id, hypothesis.lease, unless_by=event.actor)
+        _end_own_review(draft, hypothesis.id)
+        set_status(draft, hypothesis.id, "superseded")
+        draft.change(Hypothesis, hypothesis.id, superseded_by=name)
+    check_next(rewrite.revision, f"{name}.1")
+    _create(draft, event, name, rewrite.objective, "ready")

@@ -1,0 +1,98 @@
+"""Rules for freezing evidence, submitting a change set and recording what became of it."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from ledger.errors import RuleError
+from ledger.events.terms import number_of
+from ledger.rules.actors import is_admin
+from ledger.rules.lease_ends import end_lease, held_lease
+from ledger.rules.records import EventRef, EvidenceSet, Experiment, Integration, Lease, Revision
+from ledger.rules.revisions import newest_first
+from ledger.rules.state import Draft, State, claim_id, need
+
+if TYPE_CHECKING:
+    from ledger.events.event import Event
+    from ledger.events.integration import ChangeSetSubmitted, OutcomeRecorded
+    from ledger.events.leases import Freeze
+
+NEXT_OUTCOMES = {
+    "submitted": ("merged", "declined", "abandoned"),
+    "merged": ("released", "reverted"),
+    "released": ("reverted",),
+}
+
+
+def digest_of(ids: Iterable[str]) -> str:
+    return hashlib.sha256("".join(f"{one}\n" for one in ids).encode()).hexdigest()
+
+
+def evidence_of(state: State, revision: Revision) -> tuple[EventRef, ...]:
+    events = set(revision.evidence)
+    for experiment in newest_first(state, revision):
+        events.update(experiment.evidence)
+    return tuple(sorted(events))
+
+
+def freeze(state: State, revision_ids: Iterable[str]) -> tuple[tuple[EvidenceSet, ...], str]:
+    """The evidence sets of revisions that have a standing, by hypothesis number, and their joint digest."""
+    sets = []
+    for revision_id in sorted(revision_ids, key=number_of):
+        revision = need(state, Revision, revision_id)
+        result = need(state, Experiment, revision.standing or "")
+        events = evidence_of(state, revision)
+        sets.append(EvidenceSet(revision_id, result.id, result.tree, events, digest_of(one for _, one in events)))
+    return tuple(sets), digest_of(one.digest for one in sets)
+
+
+def open_integration(draft: Draft, event: Event, lease: Lease, stated: Freeze) -> None:
+    sets, digest = freeze(draft, lease.subjects)
+    as_stated = [(one.revision, one.result, one.tree, one.digest) for one in stated.sets]
+    if stated.digest != digest or as_stated != [(one.revision, one.result, one.tree, one.digest) for one in sets]:
+        raise RuleError(
+            "wrong_digest",
+            f"The evidence stated for {stated.integration} is not what the ledger holds, whose digest is {digest}.",
+            "Freeze it with: ledger integrate start",
+        )
+    claim_id(draft, stated.integration)
+    draft.put(Integration(stated.integration, event.actor, lease.id, event.seq, sets, digest))
+    for revision_id in lease.subjects:
+        earlier = need(draft, Revision, revision_id).integrations
+        draft.change(Revision, revision_id, integrations=(*earlier, stated.integration))
+
+
+def retracted_results(state: State, integration: Integration) -> list[str]:
+    return [one.result for one in integration.sets if need(state, Experiment, one.result).status == "retracted"]
+
+
+def submit(draft: Draft, event: Event, data: ChangeSetSubmitted) -> None:
+    integration = need(draft, Integration, data.integration)
+    end_lease(draft, held_lease(draft, integration.lease, event.actor).id, "finished")
+    if retracted := retracted_results(draft, integration):
+        raise RuleError(
+            "evidence_retracted",
+            f"{integration.id} froze {', '.join(retracted)}, since retracted.",
+            f"Give it up with `ledger work release {integration.id}`, and start another without that result.",
+        )
+    draft.change(Integration, integration.id, status="submitted")
+
+
+def record_outcome(draft: Draft, event: Event, data: OutcomeRecorded) -> None:
+    integration = need(draft, Integration, data.integration)
+    if event.actor != integration.integrator and not is_admin(draft, event.actor):
+        raise RuleError(
+            "not_integrator", f"{integration.id} is {integration.integrator}'s.", "Ask them or an administrator."
+        )
+    allowed = NEXT_OUTCOMES.get(integration.status, ())
+    if data.outcome not in allowed:
+        if integration.status == "preparing":
+            hint = f"Submit its change set first: ledger integrate submit {integration.id} --ref TEXT -m REASON"
+        else:
+            hint = f"It can become {' or '.join(allowed)}." if allowed else "That is final: start a new integration."
+        raise RuleError(
+            "bad_outcome", f"{integration.id} is {integration.status}, so it cannot be {data.outcome}.", hint
+        )
+    draft.change(Integration, integration.id, status=data.outcome)

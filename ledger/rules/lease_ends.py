@@ -1,0 +1,106 @@
+"""Whether a lease still holds, and all that follows when it ends."""
+
+from ledger.errors import RuleError
+from ledger.events.terms import WorkRole, hypothesis_of
+from ledger.rules.records import (
+    ONLY,
+    ActiveLeases,
+    Experiment,
+    Hypothesis,
+    Integration,
+    Lease,
+    LeaseStatus,
+    Objective,
+)
+from ledger.rules.revisions import spend_attempt
+from ledger.rules.state import Draft, State, need
+
+
+def active_entries(state: State) -> tuple[tuple[str, str, str], ...]:
+    active = state.get(ActiveLeases, ONLY)
+    return active.leases if active else ()
+
+
+def active_leases(state: State) -> list[Lease]:
+    return [need(state, Lease, lease_id) for _, lease_id, _ in active_entries(state)]
+
+
+def save_lease(draft: Draft, lease: Lease) -> None:
+    draft.put(lease)
+    entries = [entry for entry in active_entries(draft) if entry[1] != lease.id]
+    if lease.status == "active":
+        entries.append((lease.expires, lease.id, lease.holder))
+    draft.put(ActiveLeases(ONLY, tuple(sorted(entries))))
+
+
+def mark_subjects(draft: Draft, lease: Lease, held_by: str | None) -> None:
+    for subject in lease.subjects:
+        if lease.role == "results-reviewer":
+            draft.change(Experiment, subject, review_lease=held_by)
+        elif lease.role == "ideator" and draft.get(Objective, subject):
+            draft.change(Objective, subject, lease=held_by)
+        else:
+            draft.change(Hypothesis, hypothesis_of(subject), lease=held_by)
+
+
+def end_lease(draft: Draft, lease_id: str, status: LeaseStatus) -> None:
+    lease = draft.change(Lease, lease_id, status=status)
+    save_lease(draft, lease)
+    mark_subjects(draft, lease, None)
+    if lease.opened is None or status == "finished":
+        return
+    if lease.role == "integrator":
+        draft.change(Integration, lease.opened, status="lapsed")
+    elif (experiment := draft.change(Experiment, lease.opened, status="closed")).measured:
+        spend_attempt(draft, experiment.revision)
+
+
+def expire(draft: Draft, time: str) -> None:
+    """Expiry writes no event: it takes effect before the first event at or after it."""
+    for expires, lease_id, _ in active_entries(draft):
+        if expires > time:
+            break
+        end_lease(draft, lease_id, "expired")
+
+
+def active_lease(state: State, lease_id: str) -> Lease:
+    lease = need(state, Lease, lease_id)
+    if lease.status == "active":
+        return lease
+    hint = f"Request work again: ledger work request --role {lease.role}"
+    if lease.role == "experimenter":
+        hint += "\nNumbers that you already have can be kept: ledger measure --salvage --token TOKEN ..."
+    if lease.status == "expired":
+        raise RuleError("lease_expired", f"{lease.id} expired at {lease.expires}.", hint)
+    raise RuleError("lease_ended", f"{lease.id} was {lease.status}.", hint)
+
+
+def check_holder(lease: Lease, actor: str) -> None:
+    if lease.holder != actor:
+        raise RuleError("not_holder", f"{lease.id} belongs to {lease.holder}, not {actor}.", "Use the holder's key.")
+
+
+def held_lease(state: State, lease_id: str, actor: str, role: WorkRole | None = None) -> Lease:
+    """The lease, if it is active, the actor's own, and for the role."""
+    check_holder(need(state, Lease, lease_id), actor)
+    lease = active_lease(state, lease_id)
+    check_lease_role(lease, role)
+    return lease
+
+
+def check_lease_role(lease: Lease, role: WorkRole | None) -> None:
+    if role is not None and lease.role != role:
+        raise RuleError(
+            "wrong_lease",
+            f"{lease.id} is for {lease.role} work, not {role} work.",
+            f"See what it is for: ledger work show {lease.id}",
+        )
+
+
+def check_unleased(state: State, subject: str, lease_id: str | None, unless_by: str | None = None) -> None:
+    if lease_id is not None and (lease := need(state, Lease, lease_id)).holder != unless_by:
+        raise RuleError(
+            "already_leased",
+            f"{lease.holder} holds {subject} under {lease.id} until {lease.expires}.",
+            f"Take other work, or wait. An administrator can end it: ledger work cancel {lease.id} -m REASON",
+        )

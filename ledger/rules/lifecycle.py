@@ -1,0 +1,53 @@
+"""Rules for the ledger itself: its beginning, its clock, repairs and upgrades."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ledger.errors import RuleError, VerificationError
+from ledger.events.terms import ROLES
+from ledger.rules import actors
+from ledger.rules.lease_ends import active_leases, end_lease
+from ledger.rules.records import ONLY, Setting, Tip
+from ledger.rules.state import Draft, need
+
+if TYPE_CHECKING:
+    from ledger.events.event import Event
+    from ledger.events.lifecycle import LedgerCreated, LedgerRepaired, LedgerUpgraded
+
+UPGRADE_NEEDED = "upgrade_needed"
+
+
+def check_order(tip: Tip | None, event: Event) -> None:
+    if (tip is None) != (event.type == "ledger.created"):
+        raise RuleError("bad_founding", "Event 0, and no other, is ledger.created.", "Start one with: ledger init")
+    if tip is not None and event.time < tip.time and event.type != "ledger.repaired":
+        raise RuleError(
+            "time_reversed",
+            f"Its time, {event.time}, is before the previous event's, {tip.time}.",
+            "Use the later of the clock and the previous event's time.",
+        )
+
+
+def create(draft: Draft, event: Event, data: LedgerCreated) -> None:
+    if event.key != data.key:
+        raise RuleError("unknown_key", "Event 0 is not signed by the key that it names.", "Sign with that key.")
+    actors.enrol(draft, event, event.actor, data.key, data.kind, ROLES)
+    draft.put(Setting("goal", data.goal))
+
+
+def upgrade(draft: Draft, event: Event, data: LedgerUpgraded) -> None:
+    raise VerificationError(
+        event.seq,
+        UPGRADE_NEEDED,
+        f"{event.actor} moved this ledger to format {data.format}, which this release cannot read.",
+        "Upgrade research-ledger.",
+    )
+
+
+def repair(draft: Draft, event: Event, data: LedgerRepaired) -> None:
+    if event.time < need(draft, Tip, ONLY).time:
+        for lease in active_leases(draft):
+            end_lease(draft, lease.id, "cancelled")
+    elif not data.commits:
+        raise RuleError("nothing_to_repair", "There is no bad commit and no time to set back.", "Check: ledger verify")

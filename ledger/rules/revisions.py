@@ -1,0 +1,90 @@
+"""Questions about a hypothesis's revisions, and the bookkeeping that several rules share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ledger.errors import RuleError
+from ledger.events.terms import Decision, hypothesis_of
+from ledger.rules.records import Experiment, Hypothesis, HypothesisStatus, Integration, Objective, Revision
+from ledger.rules.state import Draft, State, need, setting
+
+if TYPE_CHECKING:
+    from ledger.events.event import Event
+
+
+def open_hypothesis(state: State, hypothesis_id: str) -> Hypothesis:
+    hypothesis = need(state, Hypothesis, hypothesis_id)
+    if not hypothesis.is_open:
+        successor = f" by {hypothesis.superseded_by}" if hypothesis.superseded_by else ""
+        raise RuleError(
+            "hypothesis_closed",
+            f"{hypothesis.id} was {hypothesis.status}{successor}.",
+            f"Read `ledger why {hypothesis.id}`, or propose a new hypothesis.",
+        )
+    return hypothesis
+
+
+def check_latest(state: State, revision_id: str) -> Hypothesis:
+    """The open hypothesis whose latest revision this is."""
+    need(state, Revision, revision_id)
+    hypothesis = open_hypothesis(state, hypothesis_of(revision_id))
+    if hypothesis.latest != revision_id:
+        raise RuleError("old_revision", f"{revision_id} has been revised.", f"Use {hypothesis.latest}.")
+    return hypothesis
+
+
+def check_status(state: State, revision_id: str, wanted: HypothesisStatus) -> Hypothesis:
+    hypothesis = check_latest(state, revision_id)
+    if hypothesis.status == wanted:
+        return hypothesis
+    name = hypothesis.id
+    situation, hint = {
+        "waiting": ("awaits review", f"A reviewer can pass it: ledger review {name} --accept -m REASON"),
+        "ready": ("is ready for experiments", "See what is open: ledger work list"),
+        "sent_back": ("was sent back for revision", f"Revise it first: ledger revise {name} --title TEXT"),
+    }[hypothesis.status]
+    raise RuleError(f"not_{wanted}", f"{name} {situation}.", hint)
+
+
+def set_status(draft: Draft, hypothesis_id: str, status: HypothesisStatus) -> None:
+    """Also keeps the objective's backlog, its count of untried hypotheses, in step."""
+    hypothesis = need(draft, Hypothesis, hypothesis_id)
+    in_backlog = status in ("waiting", "ready") and not need(draft, Revision, hypothesis.latest).experiments
+    draft.change(Hypothesis, hypothesis_id, status=status, in_backlog=in_backlog)
+    if in_backlog != hypothesis.in_backlog:
+        objective = need(draft, Objective, hypothesis.objective)
+        draft.change(Objective, objective.id, backlog=objective.backlog + (1 if in_backlog else -1))
+
+
+def add_decision(draft: Draft, event: Event, revision_id: str) -> Revision:
+    evidence = need(draft, Revision, revision_id).evidence
+    return draft.change(Revision, revision_id, evidence=(*evidence, (event.seq, event.id)))
+
+
+def spend_attempt(draft: Draft, revision_id: str) -> None:
+    draft.change(Revision, revision_id, attempts_spent=need(draft, Revision, revision_id).attempts_spent + 1)
+
+
+def attempts_left(state: State, revision: Revision) -> int:
+    return max(0, int(setting(state, "work.attempts")) + revision.attempts_granted - revision.attempts_spent)
+
+
+def newest_first(state: State, revision: Revision) -> Iterator[Experiment]:
+    return (need(state, Experiment, name) for name in reversed(revision.experiments))
+
+
+def unresolved_result(state: State, revision: Revision) -> Experiment | None:
+    """Experiments on a revision are sequential, so only the last can be unresolved."""
+    last = next(newest_first(state, revision), None)
+    return last if last is not None and last.status == "unresolved" else None
+
+
+def standing(state: State, revision: Revision) -> Decision | None:
+    return need(state, Experiment, revision.standing).verdict if revision.standing else None
+
+
+def live_integration(state: State, revision: Revision) -> Integration | None:
+    last = need(state, Integration, revision.integrations[-1]) if revision.integrations else None
+    return last if last is not None and last.is_live else None

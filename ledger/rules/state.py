@@ -1,0 +1,86 @@
+"""How the rules see state: records by kind and id, with changes kept apart until they are accepted."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from typing import Any, Protocol, TypeVar
+
+import msgspec
+
+from ledger.errors import NotFoundError, RuleError
+from ledger.events.settings import SETTINGS
+from ledger.rules.records import Counter, Record, Setting
+
+R = TypeVar("R", bound=Record)
+Changes = dict[tuple[type[Record], str], Any]
+
+
+class State(Protocol):
+    def get(self, kind: type[R], record_id: str) -> R | None: ...
+
+
+class Draft:
+    """Changes over a state that stays untouched. With no state beneath, it is a whole state in memory."""
+
+    __slots__ = ("_beneath", "changes")
+
+    def __init__(self, beneath: State | None = None) -> None:
+        self._beneath = beneath
+        self.changes: Changes = {}
+
+    def get(self, kind: type[R], record_id: str) -> R | None:
+        record: R | None = self.changes.get((kind, record_id))
+        if record is None and self._beneath is not None:
+            return self._beneath.get(kind, record_id)
+        return record
+
+    def put(self, record: Record) -> None:
+        self.changes[type(record), record.id] = record
+
+    def change(self, kind: type[R], record_id: str, /, **fields: Any) -> R:
+        record = self.changes[kind, record_id] = msgspec.structs.replace(need(self, kind, record_id), **fields)
+        return record
+
+    def changed(self, kind: type[R]) -> Iterator[R]:
+        return (record for record in self.changes.values() if type(record) is kind)
+
+
+_WHERE_TO_LOOK = {"Actor": "ledger actor list", "Objective": "ledger objective list"}
+
+
+def need(state: State, kind: type[R], record_id: str) -> R:
+    record = state.get(kind, record_id)
+    if record is None:
+        raise NotFoundError(
+            "not_found",
+            f"There is no {kind.__name__.lower()} {record_id!r:.80}.",
+            f"See what exists: {_WHERE_TO_LOOK.get(kind.__name__, 'ledger log')}",
+        )
+    return record
+
+
+def setting(state: State, key: str) -> str | int:
+    record = state.get(Setting, key)
+    return SETTINGS[key].default if record is None else record.value
+
+
+def next_id(state: State, prefix: str) -> str:
+    counter = state.get(Counter, prefix)
+    return f"{prefix}{counter.last + 1 if counter else 1}"
+
+
+def check_next(stated: object, expected: object) -> None:
+    if stated != expected:
+        raise RuleError("wrong_id", f"The event names {stated} where {expected} is due.", "Ids count up from 1.")
+
+
+def claim_id(draft: Draft, stated: str) -> None:
+    check_next(stated, next_id(draft, stated[0]))
+    draft.put(Counter(stated[0], int(stated[1:])))
+
+
+def state_digest(records: Iterable[Record]) -> str:
+    """Equal for equal states, within one release."""
+    digest = hashlib.sha256()
+    for record in sorted(records, key=lambda record: (type(record).__name__, record.id)):
+        digest.update(type(record).__name__.encode() + msgspec.json.encode(record))
+    return digest.hexdigest()

@@ -1,0 +1,1 @@
+"""Statistics, with no I/O and no ledger. They advise; they never decide."""

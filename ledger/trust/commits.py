@@ -1,0 +1,96 @@
+"""Every check of a commit that needs no state, so that many commits can be checked at once."""
+
+import hashlib
+from typing import NamedTuple
+
+from ledger.errors import InputError
+from ledger.events.terms import MAX_EVENT_BYTES, MAX_FILE_BYTES, MAX_FILES
+from ledger.trust.layout import ATTRIBUTES, EVENT_PATH, ROOT_FILES
+from ledger.trust.sshsig import MAX_SIGNATURE_BYTES, signer_of
+from ledger.trust.trees import Objects, PathError, added_files
+
+
+class Commit(NamedTuple):
+    id: str
+    tree: str
+    is_merge: bool
+
+
+class Flaw(NamedTuple):
+    seq: int | None  # None blames the next event due
+    code: str
+    message: str
+
+
+# Plain tuples, as these cross between processes by the million.
+StoredFile = tuple[str, int, str]  # name, size and SHA-256
+Entry = tuple[int, bytes, str, list[StoredFile]]  # the seq in its path, its bytes, the key that signed it, its files
+Reading = tuple[list[Entry], Flaw | None]  # the sound events of a commit, up to its first flaw
+
+_Parts = dict[str, str]  # blob ids by the end of their path
+
+
+def read_commit(objects: Objects, parent_tree: str | None, tree: str, share: int = 0, shares: int = 1) -> Reading:
+    """Reads what the tree adds. A large commit can be read in `shares` consecutive pieces."""
+    events: dict[int, _Parts] = {}
+    last_flaw = _list_events(objects, parent_tree, tree, events)
+    entries = []
+    for seq, parts in list(events.items())[len(events) * share // shares : len(events) * (share + 1) // shares]:
+        try:
+            entries.append(_read_event(objects, seq, parts))
+        except InputError as error:
+            cut_short = last_flaw is not None and error.code == "missing_file"
+            return entries, last_flaw if cut_short else Flaw(seq, error.code, error.message)
+    return entries, last_flaw if share == shares - 1 else None
+
+
+def _list_events(objects: Objects, parent_tree: str | None, tree: str, events: dict[int, _Parts]) -> Flaw | None:
+    roots: _Parts = {}
+    try:
+        for path, oid in added_files(objects, parent_tree, tree):
+            if match := EVENT_PATH.fullmatch(path):
+                parts = events.setdefault(int(match[3]), {})
+                parts[match[4]] = oid
+                if len(parts) > MAX_FILES + 2:
+                    raise PathError("unexpected_file", path, f"attaches more than {MAX_FILES} files, such as")
+            elif parent_tree is None and path in ROOT_FILES:
+                roots[path] = oid
+            else:
+                raise PathError("unexpected_file", path, "adds the stray file")
+        if parent_tree is None and not _sound_roots(objects, roots):
+            return Flaw(0, "bad_root", "The first commit must add README.md, and .gitattributes holding `* -text`.")
+    except PathError as error:
+        match = EVENT_PATH.fullmatch(error.path)
+        return Flaw(int(match[3]) if match else None, error.code, error.message)
+    except InputError as error:
+        return Flaw(None, error.code, error.message)
+    if not events:
+        return Flaw(None, "empty_commit", "The commit adds no event.")
+    if parent_tree is None and len(events) > 1:
+        return Flaw(1, "bad_root", "The first commit must hold event 0 and no other.")
+    return None
+
+
+def _sound_roots(objects: Objects, roots: _Parts) -> bool:
+    return (
+        roots.keys() == ROOT_FILES.keys()
+        and objects.read(roots["README.md"], "blob", MAX_EVENT_BYTES) is not None
+        and objects.read(roots[".gitattributes"], "blob", 100) in (ATTRIBUTES, ATTRIBUTES.rstrip())
+    )
+
+
+def _read_event(objects: Objects, seq: int, parts: _Parts) -> Entry:
+    if "json" not in parts or "json.sig" not in parts:
+        raise InputError("missing_file", f"Its {'signature' if 'json' in parts else 'JSON'} file is missing.", "")
+    body = objects.read(parts["json"], "blob", MAX_EVENT_BYTES)
+    if body is None:
+        raise InputError("event_too_large", "The event is over 1 MiB.", "")
+    key = signer_of(body, objects.read(parts["json.sig"], "blob", MAX_SIGNATURE_BYTES) or b"")
+    files = []
+    for part, oid in parts.items():
+        if part.startswith("files/"):
+            content = objects.read(oid, "blob", MAX_FILE_BYTES)
+            if content is None:
+                raise InputError("file_too_large", f"The attached {part} is over 16 MiB.", "")
+            files.append((part.removeprefix("files/"), len(content), hashlib.sha256(content).hexdigest()))
+    return seq, body, key, files

@@ -1,0 +1,81 @@
+"""A run of commits against a state: each counts whole or not at all, and after a bad one only a repair counts."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from ledger.errors import LedgerError, VerificationError
+from ledger.rules.lifecycle import UPGRADE_NEEDED
+from ledger.rules.state import Changes, Draft, State
+from ledger.trust.chain import Step, accept, next_seq
+from ledger.trust.commits import Commit, Reading, read_commit
+from ledger.trust.trees import Objects
+
+MERGE_COMMIT = "merge_commit"
+
+
+class Accepted(NamedTuple):
+    commit: Commit
+    steps: list[Step]
+    changes: Changes  # of all the steps together
+
+
+def replay(
+    state: State, objects: Objects, valid_tree: str | None, history: Iterable[tuple[Commit, Reading]]
+) -> Iterator[Accepted]:
+    """Yields each valid commit, whose changes the caller adds to `state` before taking the next.
+
+    `history` pairs each commit with its reading against its parent. Raises the first fault that no repair covers.
+    """
+    fault: VerificationError | None = None
+    bad_commits: list[str] = []
+    for commit, reading in history:
+        if commit.is_merge:
+            raise _merge_fault(state, commit, fault)
+        if fault is not None:
+            reading = read_commit(objects, valid_tree, commit.tree)
+        try:
+            accepted = _accept_commit(state, commit, reading, bad_commits)
+        except VerificationError as error:
+            if valid_tree is None:
+                raise VerificationError(error.seq, error.code, error.message, "Get a sound copy of it.") from None
+            if fault is None and error.code == UPGRADE_NEEDED:
+                raise
+            fault = fault or error
+            bad_commits.append(commit.id)
+        else:
+            fault, bad_commits, valid_tree = None, [], commit.tree
+            yield accepted
+    if fault is not None:
+        raise fault
+
+
+def _accept_commit(state: State, commit: Commit, reading: Reading, bad_commits: list[str]) -> Accepted:
+    entries, flaw = reading
+    draft, steps = Draft(state), []
+    for entry in entries:
+        try:
+            step = accept(draft, entry)
+        except VerificationError:
+            raise
+        except LedgerError as error:
+            raise VerificationError(next_seq(draft), error.code, error.message) from None
+        is_repair = step.event.type == "ledger.repaired"
+        if (is_repair or bad_commits) and not (
+            is_repair and len(entries) == 1 and step.event.data.commits == bad_commits
+        ):
+            raise VerificationError(
+                step.event.seq, "bad_repair", "A repair is alone in its commit, and names exactly the bad commits."
+            )
+        draft.changes.update(step.changes)
+        steps.append(step)
+    if flaw is not None:
+        due = next_seq(draft)
+        raise VerificationError(due if flaw.seq is None else min(flaw.seq, due), flaw.code, flaw.message)
+    return Accepted(commit, steps, draft.changes)
+
+
+def _merge_fault(state: State, commit: Commit, earlier: VerificationError | None) -> VerificationError:
+    hint = "A merge can hide history, so it cannot be repaired in place. `ledger repair` says how to reset the branch."
+    if earlier is not None:
+        return VerificationError(earlier.seq, earlier.code, earlier.message, hint)
+    return VerificationError(next_seq(state), MERGE_COMMIT, f"The commit {commit.id} is a merge.", hint)

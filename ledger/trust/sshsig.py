@@ -1,0 +1,71 @@
+"""Ed25519 signatures in OpenSSH's SSHSIG format (PROTOCOL.sshsig)."""
+
+import base64
+import binascii
+import hashlib
+import re
+from collections.abc import Callable
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+
+from ledger.errors import InputError
+from ledger.events.keys import WIRE_PREFIX, spell_key
+
+NAMESPACE = "research-ledger"
+MAX_SIGNATURE_BYTES = 1024
+_BEGIN, _END = b"-----BEGIN SSH SIGNATURE-----\n", b"\n-----END SSH SIGNATURE-----\n"
+
+
+def _string(value: bytes) -> bytes:
+    return len(value).to_bytes(4, "big") + value
+
+
+# With one key type, namespace and pair of hashes, everything but the key and the signature is constant.
+_BEFORE_KEY = b"SSHSIG\0\0\0\x01" + (len(WIRE_PREFIX) + 32).to_bytes(4, "big") + WIRE_PREFIX
+_CONTEXT = _string(NAMESPACE.encode()) + _string(b"")
+_BEFORE_SIGNATURE = b"\0\0\0\x53" + _string(b"ssh-ed25519") + b"\0\0\0\x40"
+_ARMOUR = re.compile(_BEGIN + rb"([A-Za-z0-9+/=\n]+)" + _END + b"?")
+_BLOB = re.compile(
+    b"%b(.{32})%b(sha256|sha512)%b(.{64})"
+    % (re.escape(_BEFORE_KEY), re.escape(_CONTEXT + b"\0\0\0\x06"), re.escape(_BEFORE_SIGNATURE)),
+    re.DOTALL,
+)
+
+
+def _signed_data(message: bytes, algorithm: bytes) -> bytes:
+    digest = hashlib.sha512(message) if algorithm == b"sha512" else hashlib.sha256(message)
+    return b"SSHSIG" + _CONTEXT + _string(algorithm) + _string(digest.digest())
+
+
+def sign(message: bytes, raw_public_key: bytes, sign_raw: Callable[[bytes], bytes]) -> bytes:
+    signature = sign_raw(_signed_data(message, b"sha512"))
+    text = base64.b64encode(
+        _BEFORE_KEY + raw_public_key + _CONTEXT + _string(b"sha512") + _BEFORE_SIGNATURE + signature
+    )
+    return _BEGIN + b"\n".join(text[start : start + 70] for start in range(0, len(text), 70)) + _END
+
+
+def signer_of(message: bytes, armoured: bytes) -> str:
+    """The key that signed the message. Whether that key may sign is for the rules to say."""
+    parts = None
+    if armour := _ARMOUR.fullmatch(armoured):
+        text = armour[1].replace(b"\n", b"")
+        try:
+            blob = base64.b64decode(text)
+        except binascii.Error:
+            blob = b""
+        # OpenSSH refuses stray bits and padding that Python's decoder would let through.
+        parts = _BLOB.fullmatch(blob) if base64.b64encode(blob) == text else None
+    if parts is None:
+        raise InputError(
+            "bad_signature",
+            f"The signature is not an Ed25519 SSHSIG in the namespace {NAMESPACE}.",
+            "Sign with an Ed25519 key.",
+        )
+    key, algorithm, signature = parts.groups()
+    try:
+        Ed25519PublicKey.from_public_bytes(key).verify(signature, _signed_data(message, algorithm))
+    except InvalidSignature:
+        raise InputError("bad_signature", "The signature does not match the event's bytes.", "Sign again.") from None
+    return spell_key(key)

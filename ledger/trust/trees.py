@@ -1,0 +1,98 @@
+"""What one git tree adds to another, on raw tree objects.
+
+In git's order each new path of a ledger sorts last, so a valid tree begins with its parent's bytes, but for the id of
+the last folder. Comparing bytes is many times faster than listing entries, and lets nothing else through.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Literal, Protocol
+
+from ledger.errors import InputError
+
+MAX_TREE_BYTES = 1 << 20
+_FOLDER, _FILE = b"40000", b"100644"
+_ENTRY = re.compile(rb"([0-7]{5,6}) ([^\0/]+)\0(.{20})", re.DOTALL)
+_EVENT_FOLDER_DEPTH = 3  # events/0000/12/
+ObjectKind = Literal["commit", "tree", "blob"]
+
+
+class Objects(Protocol):
+    def read(self, oid: str, kind: ObjectKind, limit: int) -> bytes | None:
+        """The object's bytes, or None if they pass `limit`. Raises InputError if it is missing or of another kind."""
+
+
+class PathError(InputError):
+    """A commit does something to `path` other than adding a plain file."""
+
+    def __init__(self, code: str, path: str, problem: str) -> None:
+        super().__init__(code, f"The commit {problem} {path or 'the root folder'}.", "")
+        self.path = path
+
+
+def added_files(objects: Objects, old: str | None, new: str, prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Path and blob id of each added file, in git's order. `old` must be a valid ledger tree."""
+    before = _read(objects, old, prefix) if old else b""
+    after = _read(objects, new, prefix)
+    depth, last = prefix.count("/"), b""
+    if depth > _EVENT_FOLDER_DEPTH + 1 or not after:
+        raise PathError("unexpected_file", prefix, "adds the stray folder")
+    if before and depth < _EVENT_FOLDER_DEPTH:
+        end = len(before) - 20
+        if len(after) < len(before) or not after.startswith(before[:end]):
+            raise _first_change(objects, before, after, prefix)
+        last = before[before.rfind(_FOLDER + b" ", 0, end) + 6 : end - 1] + b"/"
+        old_folder, new_folder = before[end:], after[end : end + 20]
+        if old_folder != new_folder:
+            yield from added_files(objects, old_folder.hex(), new_folder.hex(), prefix + _text(last))
+    elif not after.startswith(before):
+        raise _first_change(objects, before, after, prefix)
+    position = len(before)
+    while position < len(after):
+        entry = _ENTRY.match(after, position)
+        if entry is None:
+            raise PathError("bad_tree", prefix, "has a malformed tree at")
+        position = entry.end()
+        mode, name, oid = entry.groups()
+        name += b"/" if mode == _FOLDER else b""
+        path = prefix + _text(name)
+        if name <= last:
+            raise PathError("bad_tree", path, "lists out of order")
+        last = name
+        if mode == _FOLDER:
+            yield from added_files(objects, None, oid.hex(), path)
+        elif mode == _FILE:
+            yield path, oid.hex()
+        else:
+            raise PathError("bad_mode", path, f"gives mode {mode.decode()} to")
+
+
+def _read(objects: Objects, oid: str, prefix: str) -> bytes:
+    content = objects.read(oid, "tree", MAX_TREE_BYTES)
+    if content is None:
+        raise PathError("bad_tree", prefix, "has an oversized tree at")
+    return content
+
+
+def _text(name: bytes) -> str:
+    return name.decode(errors="replace")
+
+
+def _first_change(objects: Objects, before: bytes, after: bytes, prefix: str) -> PathError:
+    """The slow path, taken only to name what went wrong."""
+    remaining = {name: (mode, oid) for mode, name, oid in _ENTRY.findall(after)}
+    stray = None
+    for mode, name, oid in _ENTRY.findall(before):
+        path, now = prefix + _text(name), remaining.pop(name, None)
+        if now == (mode, oid):
+            continue
+        if mode != _FOLDER:
+            return PathError("history_changed", path, "changes the earlier file" if now else "removes")
+        inside = _read(objects, now[1].hex(), path) if now and now[0] == _FOLDER else b""
+        change = _first_change(objects, _read(objects, oid.hex(), path), inside, path + "/")
+        if change.code == "history_changed":
+            return change
+        stray = stray or change
+    if remaining:
+        return PathError("unexpected_file", prefix + _text(next(iter(remaining))), "adds, out of place,")
+    return stray or PathError("bad_tree", prefix, "has a malformed tree at")
