@@ -1,0 +1,64 @@
+"""A signed, replayable record of research on a code base, kept in git. Start with `Ledger`.
+
+The names in `__all__` are the public API. Each loads on first use, which keeps commands quick to start.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ledger.errors import (
+    InputError,
+    LedgerError,
+    NotFoundError,
+    NoWorkError,
+    RuleError,
+    UnavailableError,
+    VerificationError,
+)
+
+if TYPE_CHECKING:
+    from ledger.api.audit import verify
+    from ledger.api.book import Ledger
+    from ledger.api.inputs import Code, Measurement, Sample
+    from ledger.lab.metrics import read_metrics
+    from ledger.storage.keys import new_key
+    from ledger.views.snapshot import to_json
+
+_HOMES = {
+    "Code": "api.inputs",
+    "Ledger": "api.book",
+    "Measurement": "api.inputs",
+    "Sample": "api.inputs",
+    "new_key": "storage.keys",
+    "read_metrics": "lab.metrics",
+    "to_json": "views.snapshot",
+    "verify": "api.audit",
+}
+
+__all__ = [
+    "Code",
+    "InputError",
+    "Ledger",
+    "LedgerError",
+    "Measurement",
+    "NoWorkError",
+    "NotFoundError",
+    "RuleError",
+    "Sample",
+    "UnavailableError",
+    "VerificationError",
+    "new_key",
+    "read_metrics",
+    "to_json",
+    "verify",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'ledger' has no attribute {name!r}")
+    return getattr(import_module(f"ledger.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

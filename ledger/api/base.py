@@ -1,0 +1,65 @@
+"""What the groups of `Ledger` methods share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import wraps
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+
+from ledger.api.journal import Journal
+from ledger.errors import InputError
+from ledger.views.snapshot import Snapshot, View
+
+if TYPE_CHECKING:
+    from ledger.events.event import Event
+
+P = ParamSpec("P")
+T = TypeVar("T")
+B = TypeVar("B", bound="Base")
+
+
+class Receipt(View, frozen=True):
+    """The last event that a command wrote."""
+
+    seq: int
+    event: str
+
+
+class Base:
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+
+    @property
+    def _now(self) -> Snapshot:
+        return self._journal.transaction.snapshot
+
+    @property
+    def _me(self) -> str:
+        return self._journal.transaction.actor
+
+    def _append(self, event_type: str, files: Mapping[str, bytes] | None = None, /, **data: Any) -> Event:
+        return self._journal.transaction.append(event_type, data, files)
+
+
+def command(method: Callable[Concatenate[B, P], T]) -> Callable[Concatenate[B, P], T]:
+    """Makes a method write all of its events in one commit, or none. It may be run more than once to get there."""
+
+    @wraps(method)
+    def run(self: B, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self._journal.write(lambda: method(self, *args, **kwargs))
+
+    return run
+
+
+def receipt(event: Event) -> Receipt:
+    return Receipt(event.seq, event.id)
+
+
+def listed(names: str | Any) -> list[Any]:
+    """One name or several. A lone string must not be taken letter by letter."""
+    return [names] if isinstance(names, str) else list(names)
+
+
+def check_choice(what: str, value: object, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise InputError("bad_field", f"{value!r:.60} is not a {what}.", f"Use one of: {', '.join(choices)}.")

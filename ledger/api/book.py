@@ -1,0 +1,77 @@
+"""The one object through which programs use a ledger."""
+
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Self
+
+from ledger.api.actors import ActorMethods
+from ledger.api.decisions import DecisionMethods
+from ledger.api.direction import DirectionMethods
+from ledger.api.integration import IntegrationMethods
+from ledger.api.journal import Journal, valid_text
+from ledger.api.queries import QueryMethods
+from ledger.api.reader import Progress
+from ledger.api.repair import RepairMethods
+from ledger.errors import VerificationError
+from ledger.events.terms import ActorKind
+from ledger.storage.places import StrPath
+from ledger.storage.repository import Repository
+
+
+class Ledger(ActorMethods, DirectionMethods, DecisionMethods, IntegrationMethods, QueryMethods, RepairMethods):
+    """A ledger, and the key to write to it with. Safe to share between threads, and to open in many processes.
+
+    A method that writes returns once its events are on disk. If it raises a LedgerError, it wrote nothing.
+    """
+
+    @classmethod
+    def open(cls, path: StrPath | None = None, *, key: StrPath | None = None, progress: Progress | None = None) -> Self:
+        """Opens the ledger at `path`, or that of the repository around the current folder.
+
+        Reading needs no key. Writing uses `key`, or else the one in the user's config folder.
+        `progress` is called while the index catches up.
+        """
+        return cls(Journal(Repository.find(path), None if key is None else Path(key).absolute(), progress))
+
+    @classmethod
+    def init(
+        cls,
+        path: StrPath | None = None,
+        *,
+        key: StrPath | None = None,
+        name: str | None = None,
+        kind: ActorKind = "human",
+        goal: str = "",
+    ) -> Self:
+        """Creates a ledger whose founder, `name`, holds every role. With no key, one is made in the config folder."""
+        from ledger.api.founding import found
+
+        with valid_text():
+            folder = found(None if path is None else Path(path), None if key is None else Path(key), name, kind, goal)
+        return cls.open(folder, key=key)
+
+    @property
+    def path(self) -> Path:
+        return self._journal.repository.path
+
+    @property
+    def key_path(self) -> Path:
+        return self._journal.key_path
+
+    @property
+    def fault(self) -> VerificationError | None:
+        """Why the last call saw less than the whole branch, if it did."""
+        return self._journal.reader.fault
+
+    def batch(self) -> AbstractContextManager[None]:
+        """Makes the writes inside one commit, all or nothing. Other writers wait until it ends."""
+        return self._journal.batch()
+
+    def close(self) -> None:
+        self._journal.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

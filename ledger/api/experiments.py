@@ -1,0 +1,120 @@
+"""Measuring and attesting."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ledger.api.base import Receipt, command, receipt
+from ledger.api.inputs import Attachments, Files, Measured, Regressions, measurement_fields, regression_fields
+from ledger.api.leases import LeaseMethods
+from ledger.events.terms import Decision, Verdict, hypothesis_of
+from ledger.rules.lease_ends import check_lease_role
+from ledger.rules.records import Experiment, ExperimentStatus, Lease
+from ledger.stats.intervals import mean
+from ledger.views.direction import ObjectiveView, current_objective, objective_view
+from ledger.views.snapshot import SHORT_ID, Snapshot
+
+
+class MeasurementReceipt(Receipt, frozen=True):
+    experiment: str | None  # None for a baseline
+    metrics: dict[str, float]  # the mean of the samples just recorded
+    files: list[str]
+
+
+class ResultReceipt(Receipt, frozen=True):
+    experiment: str
+    hypothesis: str
+    status: ExperimentStatus
+    verdict: Decision | None  # once resolved
+
+
+class ExperimentMethods(LeaseMethods):
+    @command
+    def measure(self, token: str, measured: Measured) -> MeasurementReceipt:
+        """Adds to the leased experiment: one run's metrics by name, or a whole `Measurement`."""
+        return self._measure("measurement.recorded", measured, experiment=self._lease(token, "experimenter").opened)
+
+    @command
+    def salvage(self, token: str, measured: Measured) -> MeasurementReceipt:
+        """Keeps a measurement whose lease has ended. It gives no standing."""
+        return self._measure("measurement.salvaged", measured, experiment=self._lease(token, "experimenter").opened)
+
+    @command
+    def record_baseline(self, measured: Measured, *, objective: str | None = None) -> MeasurementReceipt:
+        """Measures unchanged code, with no lease. Results on the same board show their gain over it."""
+        aim = self._now.objective(objective)
+        return self._measure("baseline.recorded", measured, objective=aim.id, objective_revision=aim.revision)
+
+    @command
+    def import_history(
+        self, source: str, rows: Sequence[Mapping[str, Any]], *, objective: str | None = None, attach: Attachments = ()
+    ) -> Receipt:
+        """Records self-reported rows, each shaped like the schema's ImportedRow. They give no standing."""
+        aim, files = self._now.objective(objective), Files()
+        files.add_all(attach)
+        fields = {"objective": aim.id, "objective_revision": aim.revision, "source": source}
+        return receipt(self._append("history.imported", files, rows=[dict(row) for row in rows], **fields))
+
+    @command
+    def attest(
+        self,
+        work: str,
+        verdict: Verdict,
+        reason: str,
+        *,
+        metrics: Measured | None = None,
+        regressions: Regressions = (),
+        tree: str | None = None,
+        automatic: bool = False,
+    ) -> ResultReceipt:
+        """Ends an experiment. `work` is its token or, to lease, measure and attest at once, a hypothesis.
+
+        `tree` is needed only if several were measured. `automatic` marks a verdict made by a rule.
+        """
+        name = self._experiment_lease(work).opened or ""
+        if metrics:
+            self._measure("measurement.recorded", metrics, experiment=name)
+        trees = [code.tree for code in self._now.need(Experiment, name).measured if code.tree]
+        matching = [one for one in trees if one.startswith(tree or "")]
+        self._append(
+            "attestation.made",
+            experiment=name,
+            verdict=verdict,
+            tree=matching[0] if len(matching) == 1 else tree,
+            regressions=regression_fields(regressions),
+            automatic=automatic,
+            reason=reason,
+        )
+        return self._result_receipt(name)
+
+    def objective_for(self, work: str) -> ObjectiveView:
+        """The objective's revision that an experiment pinned, or that one on this hypothesis would pin now."""
+
+        def pinned(now: Snapshot) -> ObjectiveView:
+            if SHORT_ID.fullmatch(work) and work[0] in "Hh" and now.hypothesis(work).lease is None:
+                return current_objective(now, now.hypothesis(work).objective)
+            lease = self._find_lease(now, work)
+            check_lease_role(lease, "experimenter")
+            return objective_view(now, now.need(Experiment, lease.opened or "").objective)
+
+        return self._journal.read(pinned)
+
+    def _experiment_lease(self, work: str) -> Lease:
+        if SHORT_ID.fullmatch(work) and work[0] in "Hh":
+            held = self._now.hypothesis(work).lease
+            if held is None or self._now.need(Lease, held).holder != self._me:
+                return self._take("experimenter", [work])[0]
+        return self._lease(work, "experimenter")
+
+    def _measure(self, event_type: str, measured: Measured, **about: Any) -> MeasurementReceipt:
+        fields, files = measurement_fields(measured)
+        event = self._append(event_type, files, **about, **fields)
+        samples = event.data.samples
+        runs = [one.metrics for one in samples if one.side == "candidate"] or [one.metrics for one in samples]
+        names = dict.fromkeys(name for run in runs for name in run)
+        means = {name: mean([run[name] for run in runs if name in run]) for name in names}
+        return MeasurementReceipt(event.seq, event.id, about.get("experiment"), means, list(files))
+
+    def _result_receipt(self, name: str) -> ResultReceipt:
+        experiment, tip = self._now.need(Experiment, name), self._now.tip
+        verdict = experiment.verdict if experiment.status == "resolved" else None
+        return ResultReceipt(tip.seq, tip.event, name, hypothesis_of(experiment.revision), experiment.status, verdict)

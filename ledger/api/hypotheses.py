@@ -1,0 +1,182 @@
+"""Proposing, revising, withdrawing and reviewing hypotheses."""
+
+from collections.abc import Sequence
+from typing import Any, get_args
+
+from ledger.api.base import Receipt, check_choice, command, listed
+from ledger.api.inputs import Attachments, Files
+from ledger.api.leases import LeaseMethods
+from ledger.errors import InputError, RuleError
+from ledger.events.terms import HypothesisVerdict, hypothesis_of
+from ledger.rules.lease_ends import held_lease
+from ledger.rules.records import HypothesisStatus, Lease
+from ledger.rules.state import next_id
+from ledger.storage.places import StrPath
+from ledger.views.snapshot import SHORT_ID
+
+_MOST_TITLE = 2000
+
+
+class HypothesisReceipt(Receipt, frozen=True):
+    hypothesis: str
+    revision: str
+    status: HypothesisStatus
+
+
+class HypothesisMethods(LeaseMethods):
+    @command
+    def propose(
+        self,
+        title: str,
+        *,
+        objective: str | None = None,
+        expect: str = "",
+        detail: str = "",
+        patch: StrPath | bytes | None = None,
+        attach: Attachments = (),
+        token: str | None = None,
+    ) -> HypothesisReceipt:
+        """`objective` may be left out while there is only one. Passing an ideator's token finishes that lease."""
+        lease = None if token is None else self._lease(token, "ideator")
+        if lease is not None and objective is None and not SHORT_ID.fullmatch(lease.subjects[0]):
+            objective = lease.subjects[0]
+        files, name = Files(), next_id(self._now.state, "H")
+        patch_name = None if patch is None else files.add("change.patch", patch)
+        files.add_all(attach)
+        self._append(
+            "hypothesis.proposed",
+            files,
+            hypothesis=name,
+            objective=self._now.objective(objective).id,
+            title=title,
+            expect=expect,
+            detail=detail,
+            patch=patch_name,
+            lease=lease and lease.id,
+        )
+        return self._hypothesis_receipt(name)
+
+    @command
+    def revise(
+        self,
+        hypothesis: str,
+        *,
+        title: str | None = None,
+        expect: str | None = None,
+        detail: str | None = None,
+        patch: StrPath | bytes | None = None,
+        reason: str = "",
+        token: str | None = None,
+    ) -> HypothesisReceipt:
+        """Makes the next revision, keeping what is not given. An empty patch drops the old one."""
+        if (title, expect, detail, patch) == (None, None, None, None) and not reason:
+            raise InputError("no_change", "Nothing would change.", "Give --title, --expect, --detail or --patch.")
+        name = self._now.hypothesis(hypothesis).id
+        self._check_own_lease(name, token)
+        wording, files = self._next_wording(name, title, expect, detail, patch)
+        self._append("hypothesis.revised", files, reason=reason, **wording)
+        return self._hypothesis_receipt(name)
+
+    @command
+    def withdraw(self, hypothesis: str, reason: str, *, token: str | None = None) -> HypothesisReceipt:
+        name = self._now.hypothesis(hypothesis).id
+        self._check_own_lease(name, token)
+        self._append("hypothesis.withdrawn", hypothesis=name, reason=reason)
+        return self._hypothesis_receipt(name)
+
+    @command
+    def review_hypothesis(
+        self,
+        work: str | Sequence[str],
+        verdict: HypothesisVerdict,
+        reason: str,
+        *,
+        title: str | None = None,
+        expect: str | None = None,
+        detail: str | None = None,
+        patch: StrPath | bytes | None = None,
+        objective: str | None = None,
+    ) -> HypothesisReceipt:
+        """`work` is a token, or ids to lease and review at once. To combine, it may be a token and further ids.
+
+        Refine and combine take new text. With none given, the reason becomes the detail.
+        """
+        check_choice("verdict on a hypothesis", verdict, get_args(HypothesisVerdict))
+        lease, revisions = self._review_lease(listed(work), combining=verdict == "combine")
+        rewrite, files = None, Files()
+        if verdict in ("refine", "combine") and (title, expect, detail, patch) == (None, None, None, None):
+            detail = reason
+        if verdict == "refine":
+            rewrite, files = self._next_wording(hypothesis_of(revisions[0]), title, expect, detail, patch)
+            rewrite["objective"] = self._now.hypothesis(revisions[0]).objective
+        elif verdict == "combine":
+            rewrite = {
+                "revision": f"{next_id(self._now.state, 'H')}.1",
+                "objective": objective or self._shared_objective(revisions),
+                "title": title or " + ".join(map(self._now.title, revisions))[:_MOST_TITLE],
+                "expect": expect or "",
+                "detail": detail or "",
+                "patch": None if patch is None else files.add("change.patch", patch),
+            }
+        elif (title, expect, detail, patch) != (None, None, None, None):
+            raise InputError("bad_field", f"To {verdict} takes no new text.", "Use --refine to change the text.")
+        self._append(
+            "hypothesis.reviewed",
+            files,
+            lease=lease.id,
+            revisions=revisions,
+            verdict=verdict,
+            rewrite=rewrite,
+            reason=reason,
+        )
+        return self._hypothesis_receipt(rewrite["revision"] if rewrite else revisions[0])
+
+    def _hypothesis_receipt(self, name: str) -> HypothesisReceipt:
+        hypothesis, tip = self._now.hypothesis(name), self._now.tip
+        return HypothesisReceipt(tip.seq, tip.event, hypothesis.id, hypothesis.latest, hypothesis.status)
+
+    def _check_own_lease(self, name: str, token: str | None) -> None:
+        """Someone who may touch a hypothesis only through a lease must show its token."""
+        now = self._now
+        hypothesis = now.hypothesis(name)
+        if token is not None:
+            if held_lease(now.state, self._lease(token).id, self._me).id != hypothesis.lease:
+                raise RuleError("wrong_lease", f"That token is not for {name}.", "Leave it out, or pass the right one.")
+        elif hypothesis.lease is not None:
+            lease = now.need(Lease, hypothesis.lease)
+            if lease.role == "ideator" and lease.holder == self._me:
+                self._lease(lease.id)
+
+    def _next_wording(
+        self, name: str, title: str | None, expect: str | None, detail: str | None, patch: StrPath | bytes | None
+    ) -> tuple[dict[str, Any], Files]:
+        hypothesis, files = self._now.hypothesis(name), Files()
+        old = self._now.wording(hypothesis.latest)
+        if patch is None and old.get("patch"):
+            patch = self._journal.attachment(self._now, self._now.revision(name).created, old["patch"])
+        given = {"title": title, "expect": expect, "detail": detail}
+        wording: dict[str, Any] = {key: old.get(key, "") if text is None else text for key, text in given.items()}
+        wording["revision"] = f"{name}.{hypothesis.revisions + 1}"
+        wording["patch"] = files.add("change.patch", patch) if patch else None
+        return wording, files
+
+    def _review_lease(self, work: list[str], combining: bool) -> tuple[Lease, list[str]]:
+        tokens = [item for item in work if not SHORT_ID.fullmatch(item) or item[0] in "Ll"]
+        named = [self._now.revision(item).id for item in work if item not in tokens]
+        if len(tokens) > 1 or not work:
+            raise InputError(
+                "bad_field", "A review takes one token, or ids.", "For example: ledger review H3 --accept -m REASON"
+            )
+        if tokens:
+            lease = self._lease(tokens[0], "hypothesis-reviewer")
+        else:
+            waiting = [name for name in named if self._now.hypothesis(name).status == "waiting"]
+            lease, _ = self._take("hypothesis-reviewer", waiting if combining and waiting else named)
+        return lease, list(dict.fromkeys([*lease.subjects, *named]))
+
+    def _shared_objective(self, revisions: list[str]) -> str:
+        objectives = sorted({self._now.hypothesis(name).objective for name in revisions})
+        if len(objectives) > 1:
+            hint = f"Pass --objective, one of: {', '.join(objectives)}"
+            raise InputError("objective_needed", "These hypotheses aim at different objectives.", hint)
+        return objectives[0]

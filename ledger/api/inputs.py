@@ -1,0 +1,128 @@
+"""What callers hand in: measurements and files."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, SupportsFloat
+
+from msgspec import Struct, field
+
+from ledger.errors import InputError
+from ledger.events.file_names import adapt_name
+from ledger.events.terms import MAX_FILE_BYTES, Side
+from ledger.storage.places import StrPath
+
+Attachments = Sequence[StrPath] | Mapping[str, bytes]
+Regressions = Sequence[str] | Mapping[str, str]  # metrics, or a note for each
+
+
+class Sample(Struct, frozen=True):
+    """One run of the candidate or of its base: its metrics, or why it has none."""
+
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    side: Side = "candidate"
+    failure: str | None = None
+    seed: int | None = None
+    seconds: float | None = None
+
+
+class Code(Struct, frozen=True):
+    """What was run. `base_patch` turns the `anchor` commit into the `base` tree, and `patch` that into `tree`."""
+
+    anchor: str
+    base: str
+    tree: str
+    patch: bytes = b""
+    base_patch: bytes = b""
+
+
+class Measurement(Struct, frozen=True):
+    samples: Sequence[Sample] = ()
+    code: Code | None = None
+    fingerprint: str | None = None  # SHA-256 of whatever defines the evaluator
+    environment: str | None = None
+    attach: Attachments = ()
+    references: Mapping[str, str] = field(default_factory=dict)  # SHA-256 by URL
+    note: str = ""
+
+
+Measured = Measurement | Mapping[str, float]
+
+
+class Files(dict[str, bytes]):
+    """The files of one event, under names that the format allows."""
+
+    def add(self, wanted: str, source: StrPath | bytes) -> str:
+        content = source if isinstance(source, bytes) else _read(Path(source))
+        if len(content) > MAX_FILE_BYTES:
+            raise InputError(
+                "file_too_large",
+                f"{wanted} is over 16 MiB.",
+                "Keep it elsewhere, and record it with --reference URL SHA256.",
+            )
+        name = adapt_name(wanted, self)
+        self[name] = content
+        return name
+
+    def add_all(self, attach: Attachments) -> None:
+        if isinstance(attach, Mapping):
+            for name, content in attach.items():
+                self.add(name, content)
+        else:
+            for path in [attach] if isinstance(attach, str | os.PathLike) else attach:
+                self.add(Path(path).name, path)
+
+
+def measurement_fields(measured: Measured) -> tuple[dict[str, Any], Files]:
+    given = measured if isinstance(measured, Measurement) else Measurement([Sample(measured)] if measured else ())
+    if not (given.samples or given.code or given.attach or given.references or given.note):
+        raise InputError("nothing_measured", "There is nothing to record.", "Give NAME=VALUE, --from or --attach.")
+    files, code = Files(), None
+    if given.code is not None:
+        code = {"anchor": given.code.anchor, "base": given.code.base, "tree": given.code.tree}
+        for key, name, patch in (
+            ("patch", "change.patch", given.code.patch),
+            ("base_patch", "base.patch", given.code.base_patch),
+        ):
+            if patch:
+                code[key] = files.add(name, patch)
+    files.add_all(given.attach)
+    fields = {
+        "samples": [_sample_fields(sample) for sample in given.samples],
+        "code": code,
+        "fingerprint": given.fingerprint,
+        "environment": given.environment,
+        "references": [{"url": url, "sha256": sha256} for url, sha256 in given.references.items()],
+        "note": given.note,
+    }
+    return fields, files
+
+
+def regression_fields(regressions: Regressions) -> list[dict[str, str]]:
+    if not isinstance(regressions, Mapping):
+        regressions = dict.fromkeys([regressions] if isinstance(regressions, str) else regressions, "")
+    return [{"metric": metric, "note": note} for metric, note in regressions.items()]
+
+
+def _sample_fields(sample: Sample) -> dict[str, Any]:
+    metrics = {name: _number(value) for name, value in sample.metrics.items()}
+    return {
+        "side": sample.side,
+        "metrics": metrics,
+        "failure": sample.failure,
+        "seed": sample.seed,
+        "seconds": sample.seconds,
+    }
+
+
+def _number(value: object) -> object:
+    """NumPy's and PyTorch's scalars become floats. Anything else is left for the model to judge."""
+    return float(value) if isinstance(value, SupportsFloat) and not isinstance(value, int) else value
+
+
+def _read(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError("bad_path", f"Cannot read {path}: {error.strerror}.", "Check the path.") from None

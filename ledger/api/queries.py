@@ -1,0 +1,61 @@
+"""The views. Each takes `at`, a seq or a time, to show the ledger as it was then."""
+
+from ledger.api.base import Base
+from ledger.errors import InputError
+from ledger.trust.checkpoint import Checkpoint
+from ledger.views import evidence, history, leaderboard, search, status, why
+from ledger.views.snapshot import At, Snapshot
+
+
+class QueryMethods(Base):
+    def status(self, *, at: At = None) -> status.Status:
+        return self._journal.read(status.status, at)
+
+    def leaderboard(
+        self, objective: str | None = None, *, everything: bool = False, limit: int | None = None, at: At = None
+    ) -> leaderboard.Leaderboard:
+        """`everything` adds rejected results, baselines and imported rows. `limit` applies to each board."""
+        return self._journal.read(lambda now: leaderboard.leaderboard(now, objective, everything, limit), at)
+
+    def log(
+        self,
+        about: str | None = None,
+        *,
+        actor: str | None = None,
+        event_type: str | None = None,
+        limit: int | None = None,
+        at: At = None,
+    ) -> history.Log:
+        """Events, oldest first; `limit` keeps the newest. `event_type` is a whole type or its noun."""
+        return self._journal.read(lambda now: history.log(now, about, actor, event_type, limit), at)
+
+    def show(self, name: str, *, at: At = None) -> history.Details:
+        """A short id, an objective, an actor, or an event by its seq or id."""
+        return self._journal.read(lambda now: history.show(now, name), at)
+
+    def why(self, name: str, *, at: At = None) -> why.Why:
+        return self._journal.read(lambda now: why.why(now, name), at)
+
+    def search(self, text: str, *, limit: int | None = 20, at: At = None) -> search.SearchResults:
+        return self._journal.read(lambda now: search.search(now, text, limit), at)
+
+    def evidence(self, integration: str, *, at: At = None) -> evidence.Evidence:
+        return self._journal.read(lambda now: evidence.evidence(now, integration), at)
+
+    def attachment(self, name: str, file: str, *, at: At = None) -> bytes:
+        """The newest file of that name among the events about `name`, or attached to the event with that seq."""
+
+        def newest(now: Snapshot) -> bytes:
+            seen: dict[str, None] = {}
+            for seq in reversed(history.seqs_about(now, history.find(now, name))):
+                seen |= dict.fromkeys(one["name"] for one in now.database.event(seq).data.get("files", ()))
+                if file in seen:
+                    return self._journal.attachment(now, seq, file)
+            hint = f"It has: {', '.join(seen)}" if seen else "It has no attached files."
+            raise InputError("not_found", f"{name} has no file {file!r:.120}.", hint)
+
+        return self._journal.read(newest, at)
+
+    def checkpoint(self, *, at: At = None) -> str:
+        """A line to keep elsewhere. Given it later, `verify` proves that nothing up to here was cut or replaced."""
+        return self._journal.read(lambda now: str(Checkpoint(now.tip.ledger, now.tip.seq, now.tip.event)), at)

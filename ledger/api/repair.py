@@ -1,0 +1,34 @@
+"""Getting past bad commits, or past an event dated far in the future."""
+
+from ledger.api.base import Base, Receipt
+from ledger.errors import RuleError
+from ledger.rules.lifecycle import UPGRADE_NEEDED
+
+
+class RepairReceipt(Receipt, frozen=True):
+    commits: list[str]  # set aside
+
+
+class RepairMethods(Base):
+    def repair(self, reason: str) -> RepairReceipt:
+        """An administrator sets aside everything after the last valid commit. It stays in git's history."""
+        return self._journal.write(lambda: self._repair(reason), repairing=True)
+
+    def _repair(self, reason: str) -> RepairReceipt:
+        from ledger.storage.history import commits_since
+
+        repository, fault = self._journal.repository, self._journal.reader.fault
+        if fault is not None and fault.code == UPGRADE_NEEDED:
+            raise fault
+        valid = self._now.database.position.head
+        bad, _ = commits_since(repository, repository.head() or "", valid)
+        if any(commit.is_merge for commit in bad):
+            raise RuleError(
+                "merge_commit",
+                "A merge commit can hide history, so it cannot be repaired in place.",
+                "Check that no other copy holds later valid events, then reset the branch to its last valid commit:\n"
+                f"git --git-dir={repository.path} update-ref {repository.ref} {valid}",
+            )
+        commits = [commit.id for commit in bad]
+        event = self._append("ledger.repaired", commits=commits, reason=reason)
+        return RepairReceipt(event.seq, event.id, commits)

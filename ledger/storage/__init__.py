@@ -1,0 +1,1 @@
+"""Files and git: the ledger's repository, its lock, keys and tokens."""

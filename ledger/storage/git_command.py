@@ -1,0 +1,52 @@
+"""Runs the `git` command, for what libgit2 cannot do."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from ledger.errors import UnavailableError
+
+# Git sets these for hooks, where they would point a command at the wrong repository.
+_REPOSITORY_VARIABLES = frozenset(
+    "GIT_" + name
+    for name in (
+        "ALTERNATE_OBJECT_DIRECTORIES",
+        "COMMON_DIR",
+        "DIR",
+        "GRAFT_FILE",
+        "IMPLICIT_WORK_TREE",
+        "INDEX_FILE",
+        "NAMESPACE",
+        "OBJECT_DIRECTORY",
+        "PREFIX",
+        "QUARANTINE_PATH",
+        "SHALLOW_FILE",
+        "WORK_TREE",
+    )
+)
+
+
+class GitFailedError(UnavailableError):
+    def __init__(self, detail: str) -> None:
+        super().__init__("git_failed", f"git failed: {detail}", "Mend the cause and run the command again.")
+        self.detail = detail
+
+
+def clean_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
+
+
+def git(folder: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+    try:
+        done = subprocess.run(
+            ["git", "--no-replace-objects", "-C", folder, *arguments],
+            input=stdin,
+            capture_output=True,
+            env={**clean_environment(), **(env or {})},
+        )
+    except FileNotFoundError:
+        raise UnavailableError("git_missing", "The git command was not found.", "Install git.") from None
+    if done.returncode != 0:
+        raise GitFailedError(done.stderr.decode(errors="replace").strip() or f"exit status {done.returncode}")
+    return done.stdout

@@ -1,0 +1,25 @@
+"""Where the ledger and the user's key are when nobody says."""
+
+import os
+from pathlib import Path
+
+from ledger.errors import InputError
+from ledger.storage.git_command import GitFailedError, git
+
+StrPath = str | os.PathLike[str]
+
+
+def common_git_folder(start: Path) -> Path:
+    try:
+        found = git(start, "rev-parse", "--git-common-dir")
+    except GitFailedError as error:
+        raise InputError(
+            "no_repository",
+            f"No git repository can be used from {start}: {error.detail.removeprefix('fatal: ').splitlines()[0]}",
+            "Run this inside the repository that you research, or name the ledger's folder with --ledger DIR.",
+        ) from None
+    return (start / os.fsdecode(found.removesuffix(b"\n"))).resolve()
+
+
+def default_key_path() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "research-ledger", "key")

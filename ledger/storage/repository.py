@@ -1,0 +1,90 @@
+"""Reading a ledger's git repository."""
+
+from functools import lru_cache
+from pathlib import Path
+
+import pygit2
+from pygit2.enums import ObjectType, RepositoryOpenFlag
+
+from ledger.errors import InputError, VerificationError
+from ledger.storage.places import StrPath, common_git_folder
+from ledger.trust.layout import BRANCH
+from ledger.trust.trees import ObjectKind
+
+REF = f"refs/heads/{BRANCH}"
+FOLDER_NAME = "ledger"
+_KINDS = {"commit": ObjectType.COMMIT.value, "tree": ObjectType.TREE.value, "blob": ObjectType.BLOB.value}
+
+# Must precede opening a repository; without it libgit2 never calls fsync.
+pygit2.settings.enable_fsync_gitdir(True)
+
+
+def open_git(path: Path) -> pygit2.Repository | None:
+    try:
+        return pygit2.Repository(path, RepositoryOpenFlag.NO_SEARCH)
+    except pygit2.GitError as error:
+        if "not owned" in str(error):
+            hint = f"If you trust it: git config --global --add safe.directory {path}"
+            raise InputError("no_ledger", f"{path} belongs to another user.", hint) from None
+        return None
+
+
+class Repository:
+    """A bare ledger, or any clone that has its branch."""
+
+    def __init__(self, git: pygit2.Repository, ref: str = REF) -> None:
+        self.git = git
+        self.ref = ref
+        self.path = Path(git.path)
+        self._odb = git.odb
+        # Each commit's trees are wanted again as the next one's parents.
+        self._read_tree = lru_cache(maxsize=16)(self._read)
+
+    @classmethod
+    def find(cls, path: StrPath | None) -> "Repository":
+        """The ledger at `path`, or that of the target repository at `path` or around the current folder."""
+        if path is not None and (found := cls._at(Path(path))):
+            return found
+        place = Path.cwd() if path is None else Path(path)
+        if path is None or (place / ".git").exists():
+            common = common_git_folder(place)
+            if found := cls._at(common / FOLDER_NAME) or cls._at(common):
+                return found
+        raise InputError(
+            "no_ledger", f"There is no ledger at {place}.", "Start one with `ledger init`, or pass --ledger DIR."
+        )
+
+    @classmethod
+    def _at(cls, path: Path) -> "Repository | None":
+        git = open_git(path)
+        if git is None:
+            return None
+        if git.is_bare and REF in git.references:
+            return cls(git)
+        if (Path(git.path) / FOLDER_NAME).is_dir():
+            return None  # a target, whose own ledger outranks any branch of that name
+        refs = [REF, *(f"refs/remotes/{remote}/{BRANCH}" for remote in git.remotes.names())]
+        return next((cls(git, ref) for ref in refs if ref in git.references), None)
+
+    def head(self) -> str | None:
+        try:
+            reference = self.git.references.get(self.ref)
+            return None if reference is None else str(reference.resolve().target)
+        except (pygit2.GitError, KeyError) as error:
+            hint = "Restore the branch from another copy of the ledger."
+            raise VerificationError(0, "damaged_repository", f"{self.ref} cannot be read: {error}", hint) from None
+
+    def read(self, oid: str, kind: ObjectKind, limit: int) -> bytes | None:
+        return self._read_tree(oid, kind, limit) if kind == "tree" else self._read(oid, kind, limit)
+
+    def _read(self, oid: str, kind: ObjectKind, limit: int) -> bytes | None:
+        try:
+            found, size = self._odb.read_header(oid)
+            if found == _KINDS[kind]:
+                return self._odb.read(oid)[1] if size <= limit else None
+        except (KeyError, OSError, pygit2.GitError):
+            pass
+        raise InputError("damaged_repository", f"The git {kind} {oid} is missing or damaged.", "Clone it again.")
+
+    def file(self, commit: str, path: str) -> bytes:
+        return self.git[commit].peel(pygit2.Tree)[path].peel(pygit2.Blob).data

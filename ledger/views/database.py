@@ -1,0 +1,187 @@
+"""The index's tables, and the rules' state kept in them."""
+
+import hashlib
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from ledger.rules.records import Record
+from ledger.rules.state import Changes, R
+
+VERSION = 1  # raise it with any change to a table, a record or a rule: older indexes are then rebuilt
+_MOST_CACHED = 50_000
+_TABLES = {
+    "position": "TABLE position (head TEXT, tree TEXT)",
+    "records": "TABLE records (kind, id, status, body, crc, PRIMARY KEY (kind, id)) WITHOUT ROWID",
+    "events": "TABLE events (seq INTEGER PRIMARY KEY, id, time, actor, type, body)",
+    "mentions": "TABLE mentions (subject, seq, PRIMARY KEY (subject, seq)) WITHOUT ROWID",
+    "texts": "TABLE texts (id INTEGER PRIMARY KEY, seq, subject, text)",
+    "search": "VIRTUAL TABLE search USING fts5 (text, content=texts, content_rowid=id, tokenize='porter unicode61')",
+    "work": """TABLE work (hypothesis, subject, role, objective, urgency, priority, since, spent,
+               PRIMARY KEY (hypothesis, subject)) WITHOUT ROWID""",
+    "boards": """TABLE boards (id INTEGER PRIMARY KEY, objective, metric, direction, fingerprint, environment,
+                 method, imported, objective_revision, seq)""",
+    "samples": "TABLE samples (board, code, counted, value, seed, experiment, side)",
+    "standings": """TABLE standings (board, owner, code, score, ranked, standing, seq, title,
+                    PRIMARY KEY (owner, board, code)) WITHOUT ROWID""",
+    "lineage": "TABLE lineage (tree, base, experiment, PRIMARY KEY (tree, experiment)) WITHOUT ROWID",
+}
+_INDEXES = (
+    "records_by_status ON records (kind, status) WHERE status IS NOT NULL",
+    "work_in_order ON work (role, urgency DESC, priority DESC, since, objective, spent)",
+    "boards_by_objective ON boards (objective, environment)",
+    "samples_by_code ON samples (board, code, counted, value, seed)",
+    "samples_by_experiment ON samples (experiment)",
+    "standings_by_code ON standings (board, code)",
+    "standings_in_order ON standings (board, ranked, score, seq)",
+)
+
+
+class DamagedIndexError(sqlite3.DatabaseError):
+    """Damage that SQLite itself does not notice."""
+
+
+class Position(NamedTuple):
+    """The last valid commit that the index holds."""
+
+    head: str | None
+    tree: str | None
+
+
+class StoredEvent(msgspec.Struct):
+    seq: int
+    time: str
+    actor: str
+    type: str
+    data: dict[str, Any]
+    id: str = ""
+
+
+_EVENT = msgspec.json.Decoder(StoredEvent)
+
+
+class Database:
+    def __init__(self, path: Path | None) -> None:
+        """With no path, the index lives in memory. Call `prepare` under the ledger's lock unless it is ready."""
+        self._connection = sqlite3.connect(path or ":memory:", 60, isolation_level=None, check_same_thread=False)
+        self.execute = self._connection.execute
+        self.executemany = self._connection.executemany
+        self.close = self._connection.close
+        self._cache: Changes = {}
+        self._cached_version = None
+        try:
+            self.execute("PRAGMA synchronous = NORMAL")
+        except sqlite3.Error:
+            self.close()
+            raise
+
+    def is_ready(self) -> bool:
+        version = self.one("PRAGMA user_version")
+        if version not in (0, VERSION):
+            raise DamagedIndexError("The index was made by another release.")
+        return bool(version)
+
+    def prepare(self) -> None:
+        if self.is_ready():
+            return
+        self.execute("PRAGMA journal_mode = WAL")
+        with self.transaction(write=True):
+            for statement in (*_TABLES.values(), *(f"INDEX {index}" for index in _INDEXES)):
+                self.execute(f"CREATE {statement}")
+            self.execute(f"PRAGMA user_version = {VERSION}")
+
+    def clear(self) -> None:
+        self.execute("INSERT INTO search (search) VALUES ('delete-all')")
+        for table in _TABLES.keys() - {"search"}:
+            self.execute(f"DELETE FROM {table}")
+        self._cache.clear()
+
+    @contextmanager
+    def transaction(self, *, write: bool = False) -> Iterator[None]:
+        """Nests: an inner one that fails undoes only its own changes."""
+        nested = self._connection.in_transaction
+        self.execute("SAVEPOINT inner" if nested else "BEGIN IMMEDIATE" if write else "BEGIN")
+        try:
+            if not nested and (version := self.one("PRAGMA data_version")) != self._cached_version:
+                self._cache, self._cached_version = {}, version
+            yield
+            self.execute("RELEASE inner" if nested else "COMMIT")
+        except BaseException:
+            self._cache.clear()
+            if self._connection.in_transaction:
+                for statement in ("ROLLBACK TO inner", "RELEASE inner") if nested else ("ROLLBACK",):
+                    self.execute(statement)
+            raise
+
+    def one(self, query: str, *values: object) -> Any:
+        row = self.execute(query, values).fetchone()
+        return None if row is None else row[0]
+
+    def column(self, query: str, *values: object) -> list[Any]:
+        return [row[0] for row in self.execute(query, values)]
+
+    @property
+    def position(self) -> Position:
+        return Position(*(self.execute("SELECT head, tree FROM position").fetchone() or (None, None)))
+
+    @position.setter
+    def position(self, position: Position) -> None:
+        self.execute("INSERT OR REPLACE INTO position (rowid, head, tree) VALUES (1, ?, ?)", position)
+
+    def get(self, kind: type[R], record_id: str) -> R | None:
+        if (kind, record_id) not in self._cache:
+            query = "SELECT body, crc FROM records WHERE kind = ? AND id = ?"
+            row = self.execute(query, (kind.__name__, record_id)).fetchone()
+            self._cache[kind, record_id] = row and _decode(kind, *row)
+        record: R | None = self._cache[kind, record_id]
+        return record
+
+    def every(self, kind: type[R]) -> list[R]:
+        rows = self.execute("SELECT body, crc FROM records WHERE kind = ?", (kind.__name__,))
+        return [_decode(kind, *row) for row in rows]
+
+    def with_status(self, kind: type[Record], status: str) -> list[str]:
+        return self.column("SELECT id FROM records WHERE kind = ? AND status = ?", kind.__name__, status)
+
+    def save(self, changes: Changes) -> None:
+        if len(self._cache) > _MOST_CACHED:
+            self._cache.clear()
+        self._cache.update(changes)
+        rows = [
+            (
+                kind.__name__,
+                name,
+                getattr(record, "status", None),
+                body := msgspec.json.encode(record),
+                zlib.crc32(body),
+            )
+            for (kind, name), record in changes.items()
+        ]
+        self.executemany("INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?, ?)", rows)
+
+    def event_bytes(self, seq: int) -> tuple[str, bytes]:
+        event_id, body = self.execute("SELECT id, body FROM events WHERE seq = ?", (seq,)).fetchone() or (None, None)
+        if not isinstance(body, bytes) or hashlib.sha256(body).hexdigest() != event_id:
+            raise DamagedIndexError(f"The index has lost event {seq}.")
+        return event_id, body
+
+    def event(self, seq: int) -> StoredEvent:
+        event_id, body = self.event_bytes(seq)
+        event = _EVENT.decode(body)
+        event.id = event_id
+        return event
+
+
+def _decode(kind: type[R], body: object, crc: int) -> R:
+    # Writers decide by these records, so one flipped bit must not become a signed mistake.
+    if not isinstance(body, bytes) or zlib.crc32(body) != crc:
+        raise DamagedIndexError("A record in the index fails its checksum.")
+    try:
+        return msgspec.json.decode(body, type=kind)
+    except msgspec.DecodeError as error:
+        raise DamagedIndexError(str(error)) from None

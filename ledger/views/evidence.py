@@ -1,0 +1,48 @@
+"""An integration's frozen evidence, with what has happened since shown beside it."""
+
+from ledger.rules.integration import evidence_of
+from ledger.rules.records import EvidenceSet, Integration, IntegrationStatus, Revision
+from ledger.views.flags import Flag, integration_flags
+from ledger.views.history import EventView, event_view
+from ledger.views.snapshot import Snapshot, View
+
+
+class EvidenceSetView(View, frozen=True):
+    revision: str
+    title: str
+    result: str
+    tree: str | None
+    digest: str
+    events: list[str]  # ids, by seq
+    frozen: list[EventView]  # the same events in full
+    later: list[EventView]
+
+
+class Evidence(View, frozen=True):
+    integration: str
+    status: IntegrationStatus
+    digest: str
+    frozen_at: int
+    sets: list[EvidenceSetView]
+    flags: list[Flag]
+
+
+def evidence(snapshot: Snapshot, name: str) -> Evidence:
+    integration = snapshot.need(Integration, name.upper())
+    sets = [_set_view(snapshot, frozen, integration.frozen) for frozen in integration.sets]
+    flags = integration_flags(snapshot, integration)
+    return Evidence(integration.id, integration.status, integration.digest, integration.frozen, sets, flags)
+
+
+def _set_view(snapshot: Snapshot, frozen: EvidenceSet, frozen_at: int) -> EvidenceSetView:
+    now = evidence_of(snapshot.state, snapshot.need(Revision, frozen.revision))
+    return EvidenceSetView(
+        revision=frozen.revision,
+        title=snapshot.title(frozen.revision),
+        result=frozen.result,
+        tree=frozen.tree,
+        digest=frozen.digest,
+        events=[event_id for _, event_id in frozen.events],
+        frozen=[event_view(snapshot, snapshot.database.event(seq)) for seq, _ in frozen.events],
+        later=[event_view(snapshot, snapshot.database.event(seq)) for seq, _ in now if seq > frozen_at],
+    )

@@ -1,0 +1,67 @@
+"""Feeds valid events into the index's tables."""
+
+from collections.abc import Callable
+from contextlib import closing
+
+from ledger.errors import VerificationError
+from ledger.events.codec import decode
+from ledger.rules import rulebook
+from ledger.rules.records import Actor
+from ledger.rules.state import need
+from ledger.storage.repository import Repository
+from ledger.trust.chain import Step
+from ledger.views import board_tables, text_tables, work_table
+from ledger.views.database import Database, Position
+
+
+def add_step(database: Database, step: Step) -> None:
+    event = step.event
+    database.save(step.changes)
+    row = (event.seq, event.id, event.time, event.actor, event.type, event.body)
+    database.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", row)
+    text_tables.update(database, event)
+    work_table.update(database, step.changes)
+    board_tables.update(database, event)
+
+
+def catch_up(
+    database: Database, repository: Repository, head: str, progress: Callable[[int, int], None] | None
+) -> VerificationError | None:
+    """Verifies and adds what is new, starting over if history was replaced. Returns the fault that stopped it."""
+    from ledger.storage.history import commits_since, estimated_events, read_history
+    from ledger.trust.replay import replay
+
+    commits, continues = commits_since(repository, head, database.position.head)
+    total = estimated_events(repository, commits[-1].tree) if commits else 0
+    fault = None
+    with database.transaction(write=True):
+        if not continues:
+            database.clear()
+        tree = database.position.tree
+        with closing(read_history(repository, tree, commits)) as history:
+            try:
+                for commit, steps, _ in replay(database, repository, tree, history):
+                    for step in steps:
+                        add_step(database, step)
+                    database.position = Position(commit.id, commit.tree)
+                    if progress:
+                        progress(steps[-1].event.seq + 1, total)
+            except VerificationError as error:
+                fault = error
+        text_tables.flush(database)
+    return fault
+
+
+def rewound(source: Database, last_seq: int) -> Database:
+    """An index in memory of the events up to `last_seq`, whose signatures `source` has already checked."""
+    database = Database(None)
+    database.prepare()
+    with database.transaction(write=True):
+        for seq in range(last_seq + 1):
+            event = decode(source.event_bytes(seq)[1], "")
+            key = need(database, Actor, event.actor).key if seq else event.data.key
+            event = event._replace(key=key)
+            add_step(database, Step(event, rulebook.apply(database, event)))
+        database.position = source.position
+        text_tables.flush(database)
+    return database

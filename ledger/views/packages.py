@@ -1,0 +1,65 @@
+"""What the holder of a lease needs in order to do the work."""
+
+from ledger.events.terms import WorkRole, hypothesis_of
+from ledger.rules.records import Experiment, Lease, LeaseStatus, Objective
+from ledger.rules.state import setting
+from ledger.views.details import FollowUpView, HypothesisView, follow_up_view, hypothesis_view
+from ledger.views.direction import ObjectiveView, objective_view
+from ledger.views.leaderboard import Row, best_row
+from ledger.views.search import Hit, recent, related
+from ledger.views.snapshot import Snapshot, View
+from ledger.views.work import revision_of, shown_subject
+
+_MOST_RELATED = 8
+
+
+class Package(View, frozen=True):
+    lease: str
+    role: WorkRole
+    holder: str
+    status: LeaseStatus
+    expires: str
+    subject: str
+    experiment: str | None  # the one to run, or to review
+    integration: str | None
+    goal: str
+    constraints: str
+    instructions: str
+    objective: ObjectiveView
+    hypotheses: list[HypothesisView]  # the subjects, with their evidence
+    follow_up: FollowUpView | None
+    best: Row | None
+    related: list[Hit]
+
+
+def package(snapshot: Snapshot, lease: Lease) -> Package:
+    revisions = [name for subject in lease.subjects if (name := revision_of(snapshot, lease.role, subject))]
+    hypotheses = [hypothesis_view(snapshot, snapshot.revision(name)) for name in revisions]
+    objective = snapshot.need(Objective, hypotheses[0].objective if hypotheses else lease.subjects[0])
+    name = {"experimenter": lease.opened, "results-reviewer": lease.subjects[0]}.get(lease.role)
+    experiment = snapshot.need(Experiment, name) if name else None
+    own = set(map(hypothesis_of, revisions))
+    earlier = related(snapshot, " ".join(one.title for one in hypotheses), own, _MOST_RELATED)
+    if len(earlier) < _MOST_RELATED:
+        seen = own | {hit.hypothesis or hit.text for hit in earlier}
+        for hit in recent(snapshot, objective.id, _MOST_RELATED - len(earlier)):
+            earlier += [] if (hit.hypothesis or hit.text) in seen else [hit]
+            seen.add(hit.hypothesis or hit.text)
+    return Package(
+        lease=lease.id,
+        role=lease.role,
+        holder=lease.holder,
+        status=lease.status,
+        expires=lease.expires,
+        subject=shown_subject(snapshot, lease.role, lease.subjects[0]),
+        experiment=name,
+        integration=lease.opened if lease.role == "integrator" else None,
+        goal=str(setting(snapshot.state, "goal")),
+        constraints=str(setting(snapshot.state, "constraints")),
+        instructions=str(setting(snapshot.state, f"instructions.{lease.role}")),
+        objective=objective_view(snapshot, experiment.objective if experiment else objective.current),
+        hypotheses=hypotheses,
+        follow_up=follow_up_view(snapshot, experiment.answers if experiment else None),
+        best=best_row(snapshot, objective),
+        related=earlier,
+    )
