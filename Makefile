@@ -1,0 +1,40 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: install demo test lint bench schemas samples
+
+install: $(VENV)/.product
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.product: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.tools: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@ $(VENV)/.product
+
+demo: $(VENV)/.product
+	$(BIN)/ledger demo
+
+test: $(VENV)/.tools
+	$(BIN)/python -m pytest --numprocesses auto --quiet
+
+lint: $(VENV)/.tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.tools
+	$(BIN)/python benchmarks/speed.py
+
+schemas: $(VENV)/.product
+	$(BIN)/python -m ledger.events.schemas schemas
+
+# Adds the samples that are missing. Existing ones define the format, so they are never written again.
+samples: $(VENV)/.tools
+	$(BIN)/python -m tests.histories samples

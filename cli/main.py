@@ -1,0 +1,103 @@
+"""The entry point: finds the command, and turns every failure into a message and an exit code."""
+
+import gc
+import io
+import os
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from ledger.errors import InputError, LedgerError, UnavailableError
+
+from .options import Group
+from .session import Session
+
+# Each command's module, under the heading that `--help` lists it by. Only the one that runs is imported.
+_SECTIONS = {
+    "Start": {"demo": "setup", "init": "setup", "key": "setup", "completion": "setup"},
+    "Direct": dict.fromkeys(("objective", "actor", "config", "hold", "resume"), "direction"),
+    "Research": {
+        **dict.fromkeys(("propose", "revise", "withdraw"), "hypotheses"),
+        "work": "work",
+        **dict.fromkeys(("measure", "attest"), "experiments"),
+    },
+    "Decide": {**dict.fromkeys(("review", "decide", "follow-up", "retract"), "decisions"), "integrate": "integration"},
+    "Look": dict.fromkeys(("status", "leaderboard", "why", "show", "log", "search", "evidence", "cat"), "views"),
+    "Audit": dict.fromkeys(("verify", "checkpoint", "repair"), "audit"),
+}
+_MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
+
+
+class _Root(Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        module = import_module(f".commands.{_MODULES[cmd_name]}", __package__)
+        return next(one for one in vars(module).values() if isinstance(one, click.Command) and one.name == cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, names in _SECTIONS.items():
+            commands = {name: self.get_command(ctx, name) for name in names}
+            with formatter.section(heading):
+                formatter.write_dl(
+                    [(f"{name:<11}", one.get_short_help_str(70)) for name, one in commands.items() if one]
+                )
+
+
+@click.group(
+    cls=_Root,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    examples="""ledger init --goal "Make the model better"
+    ledger objective set loss --metric val_loss --minimize
+    ledger propose "Halve the batch size"
+    ledger attest H1 --accept --metric val_loss=0.98 -m "Better than 1.02"
+    ledger leaderboard""",
+)
+@click.version_option(package_name="research-ledger", prog_name="ledger")
+def root() -> None:
+    """A signed, replayable record of research on a code base, kept in git."""
+
+
+def run(arguments: list[str]) -> int:
+    """Runs one command line and returns its exit code."""
+    # A line that cannot be parsed still gets its error as JSON.
+    session = Session(as_json="--json" in arguments[: arguments.index("--") if "--" in arguments else None])
+    try:
+        return root.main(arguments, "ledger", standalone_mode=False, obj=session) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message(), err=True)
+        return 2
+    except click.ClickException as error:
+        where = error.ctx.command_path if isinstance(error, click.UsageError) and error.ctx else "ledger"
+        return session.fail(InputError("usage", error.format_message(), f"See: {where} --help"))
+    except LedgerError as error:
+        return session.fail(error)
+    except OSError as error:
+        return session.fail(
+            UnavailableError("system_error", str(error), "Mend the cause, then check `ledger log -n 3`.")
+        )
+    except click.Abort:
+        return 130
+    finally:
+        session.close()
+
+
+def main() -> NoReturn:
+    # Imports and the interpreter's tear-down are most of a command's time. Rare collections and a direct exit save a
+    # quarter of it; `run` has closed everything that holds data.
+    gc.set_threshold(200_000, 20, 100)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    code = run(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    except OSError:
+        code = code or 1
+    os._exit(code)

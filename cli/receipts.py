@@ -1,0 +1,25 @@
+"""The line that confirms a write, for the receipts that several commands return."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ledger.api.experiments import ResultReceipt
+    from ledger.api.hypotheses import HypothesisReceipt
+
+
+def about_hypothesis(done: HypothesisReceipt) -> str:
+    name = done.hypothesis if done.revision.endswith(".1") else done.revision
+    state = {"waiting": "awaits review", "ready": "is ready for an experiment"}.get(done.status, f"is {done.status}")
+    return f"{name} {state}."
+
+
+def about_result(done: ResultReceipt) -> str:
+    if done.status == "unresolved":
+        state = f"awaits a reviewer, or an administrator's `ledger decide {done.experiment}`"
+    elif done.status in ("inconclusive", "failed"):
+        state = f"is recorded as {done.status}, which decides nothing"
+    else:
+        state = f"is {done.verdict or done.status}"
+    return f"{done.experiment}, on {done.hypothesis}, {state}."

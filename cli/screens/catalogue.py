@@ -1,0 +1,35 @@
+"""Which function draws which view."""
+
+from collections.abc import Callable
+from typing import Any
+
+from . import audit, boards, details, direction, history, work
+from .screen import Screen
+
+# By class name, so that drawing one view does not import the code behind all of them.
+_DRAWERS: dict[str, Callable[[Screen, Any], None]] = {
+    "ActorList": direction.actors,
+    "ActorView": direction.actor,
+    "Audit": audit.audit,
+    "EventView": history.event,
+    "Evidence": history.evidence,
+    "ExperimentView": details.experiment,
+    "Grant": work.grant,
+    "HypothesisView": details.hypothesis,
+    "IntegrationView": details.integration,
+    "Leaderboard": boards.leaderboard,
+    "LeaseView": details.lease,
+    "Log": history.log,
+    "ObjectiveList": direction.objectives,
+    "ObjectiveView": direction.objective,
+    "Package": work.package,
+    "SearchResults": history.search,
+    "SettingList": direction.settings,
+    "Status": work.status,
+    "Why": history.why,
+    "WorkList": work.work_list,
+}
+
+
+def draw(view: object) -> None:
+    _DRAWERS[type(view).__name__](Screen(), view)

@@ -1,0 +1,57 @@
+"""Actors, objectives and settings."""
+
+from ledger.events.terms import ROLES
+from ledger.events.times import format_duration
+from ledger.views.direction import ActorList, ActorView, ObjectiveList, ObjectiveView, SettingList
+from ledger.views.narrative import number
+
+from .screen import Piece, Screen
+
+
+def roles(held: tuple[str, ...], revoked: bool, compromised_since: int | None) -> Piece:
+    if revoked:
+        return "revoked" + (
+            "" if compromised_since is None else f", compromised since event {compromised_since}"
+        ), "red"
+    return "every role" if len(held) == len(ROLES) else ", ".join(held) or "no role"
+
+
+def actors(screen: Screen, view: ActorList) -> None:
+    rows = (
+        [one.name, one.kind, roles(one.roles, one.revoked, one.compromised_since), one.enrolled_by, one.fingerprint]
+        for one in view.actors
+    )
+    screen.table(("name", "kind", "*roles", "enrolled by", "*key"), rows)
+
+
+def actor(screen: Screen, view: ActorView) -> None:
+    actors(screen, ActorList([view]))
+
+
+def objectives(screen: Screen, view: ObjectiveList) -> None:
+    if not view.objectives:
+        screen.line("There is no objective yet. Set one: ledger objective set NAME --metric METRIC --minimize")
+    for one in view.objectives:
+        objective(screen, one)
+
+
+def objective(screen: Screen, view: ObjectiveView) -> None:
+    screen.line((f"Objective {view.name}", "bold"), f", revision {view.revision}: {view.direction} {view.metric}")
+    fields = [
+        ("unit", view.unit),
+        ("target", None if view.target is None else number(view.target)),
+        ("smallest gain", None if view.min_effect is None else number(view.min_effect)),
+        ("bounds", ", ".join(map(str, view.bounds))),
+        ("set-up", view.setup),
+        ("command", view.command),
+        ("time limit", None if view.timeout_seconds is None else format_duration(view.timeout_seconds)),
+        ("protected", ", ".join(view.protect)),
+        ("linked", ", ".join(view.link)),
+    ]
+    screen.fields(fields, indent=2)
+
+
+def settings(screen: Screen, view: SettingList) -> None:
+    screen.table(
+        ("key", "*value", "*meaning"), ([one.key, one.text or "-", (one.meaning, "dim")] for one in view.settings)
+    )

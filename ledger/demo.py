@@ -1,0 +1,175 @@
+"""A tour of the six stages, on a real repository, with every number measured."""
+
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack
+from importlib.resources import files
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from ledger.api.book import Ledger
+from ledger.api.inputs import Measurement, Sample
+from ledger.errors import InputError
+from ledger.events.terms import Role, Side
+from ledger.lab.metrics import read_metrics
+from ledger.stats.intervals import mean
+from ledger.storage.keys import new_key
+from ledger.storage.places import StrPath
+from ledger.target.repository import Target
+
+_EXAMPLE = files("ledger.examples") / "charlm"
+_TEAM: dict[str, list[Role]] = {
+    "ideator": ["ideator"],
+    "reviewer": ["hypothesis-reviewer", "results-reviewer"],
+    "runner-1": ["experimenter"],
+    "runner-2": ["experimenter"],
+    "integrator": ["integrator"],
+}
+_SEEDS = (1, 2, 3)
+_QUIET_GIT = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+_MAINTAINER = ("-c", "user.name=maintainer", "-c", "user.email=maintainer@example.invalid")
+
+
+class Demo(NamedTuple):
+    ledger: Path
+    target: Path
+    keys: Path
+    overturned: str  # the hypothesis whose gain was luck
+
+
+def run_demo(folder: StrPath | None, narrate: Callable[[str], None]) -> Demo:
+    root = Path(tempfile.mkdtemp(prefix="ledger-demo-") if folder is None else folder).absolute()
+    if root.exists() and (not root.is_dir() or any(root.iterdir())):
+        raise InputError("folder_in_use", f"{root} is in use.", "Give a new or empty folder, or none.")
+    with ExitStack() as stack:
+        tour = _Tour(root, narrate, stack)
+        gain = tour.fair_trial("Use four characters of context", "Longer contexts predict words", "longer-context")
+        tour.fair_trial("Trust the counts: smooth far less", "Sharper predictions", "trust-the-counts")
+        tour.fair_trial("Drop smoothing altogether", "Simpler code, same score", "no-smoothing")
+        lucky = tour.lucky_seed()
+        tour.integrate(gain)
+        return Demo(tour.admin.path, tour.target.root, root / "keys", lucky)
+
+
+class _Tour:
+    def __init__(self, root: Path, narrate: Callable[[str], None], stack: ExitStack) -> None:
+        self.narrate = narrate
+        self.target = Target(root / "charlm")
+        self.target.root.mkdir(parents=True)
+        for name in ("model.py", "evaluate.py"):
+            (self.target.root / name).write_bytes((_EXAMPLE / name).read_bytes())
+        self._git("init", "--quiet", "--initial-branch=main")
+        self._git("add", ".")
+        self._git("commit", "--quiet", "-m", "Add a character-level language model")
+        self.anchor, self.base = self._git("rev-parse", "HEAD"), self._git("rev-parse", "HEAD^{tree}")
+        narrate(f"Target: a character-level language model in {self.target.root}")
+
+        keys = {name: root / "keys" / name for name in ("admin", *_TEAM)}
+        public = {name: new_key(path) for name, path in keys.items()}
+        folder = self.target.root / ".git" / "ledger"
+        goal = "Predict Python's help text in fewer bits"
+        self.admin = stack.enter_context(Ledger.init(folder, key=keys["admin"], name="admin", goal=goal))
+        command = f"{shlex.quote(sys.executable)} evaluate.py"
+        with self.admin.batch():
+            for name, roles in _TEAM.items():
+                self.admin.add_actor(name, public[name], roles, kind="agent")
+            self.admin.set_objective(
+                "bpc", metric="bpc", direction="minimize", command=command, protect=["evaluate.py"]
+            )
+            self.admin.set_config("review.hypotheses", "on", "Runs should go to ideas that someone has read")
+            self.admin.set_config("review.results", "on", "Nobody marks their own work")
+        self.team = {name: stack.enter_context(Ledger.open(folder, key=keys[name])) for name in _TEAM}
+        narrate(f"Direction: admin enrolled {', '.join(_TEAM)}, and turned both review gates on.")
+
+    def fair_trial(self, title: str, expect: str, patch_name: str) -> str:
+        patch = (_EXAMPLE / "patches" / f"{patch_name}.patch").read_bytes()
+        name, tree = self._propose(title, expect, patch), self.target.apply(self.base, patch)
+        if self._experiment("runner-1", name, tree, _SEEDS) == "accepted":
+            self.base = tree
+        return name
+
+    def lucky_seed(self) -> str:
+        """Shops for a seed whose held-out text is easier, as a careless agent would."""
+        usual = self._run(self.base, None)[0].metrics["bpc"]
+        seed = next(seed for seed in count(1) if self._run(self.base, seed)[0].metrics["bpc"] < usual)
+        source = self._git("show", f"{self.base}:model.py").splitlines(keepends=True)
+        at = next(number for number, line in enumerate(source) if line.startswith("SEED = 0"))
+        hunk = f" {source[at - 1]}-{source[at]}+{source[at].replace('0', str(seed), 1)} {source[at + 1]}"
+        patch = f"--- a/model.py\n+++ b/model.py\n@@ -{at},3 +{at},3 @@\n{hunk}".encode()
+        name = self._propose(f"Change the seed to {seed}", "A lower score", patch)
+        tree = self.target.apply(self.base, patch)
+        self._experiment("runner-1", name, tree, (None,))
+        self._experiment("runner-2", name, tree, _SEEDS)
+        return name
+
+    def integrate(self, name: str) -> None:
+        integrator = self.team["integrator"]
+        started = integrator.start_integration(name)
+        title = started.package.hypotheses[0].title
+        tree = integrator.evidence(started.integration).sets[0].tree or ""
+        commit = self._git("commit-tree", tree, "-p", self.anchor, "-m", title)
+        self._git("branch", "longer-context", commit)
+        integrator.submit_change_set(started.token, "branch longer-context", "It is a single change", commits=[commit])
+        self._git("merge", "--quiet", "--ff-only", "longer-context")
+        integrator.record_outcome(started.integration, "merged", "The maintainer merged it into main", commits=[commit])
+        self.narrate("")
+        self.narrate(
+            f"{started.integration}: integrator froze {name}'s evidence, and the target's maintainer merged it."
+        )
+
+    def _propose(self, title: str, expect: str, patch: bytes) -> str:
+        name = self.team["ideator"].propose(title, expect=expect, patch=patch).hypothesis
+        self.team["reviewer"].review_hypothesis(name, "accept", "It is cheap to try")
+        self.narrate("")
+        self.narrate(f'{name}: ideator proposed "{title}", and reviewer let it through.')
+        return name
+
+    def _experiment(self, runner: str, name: str, tree: str, seeds: tuple[int | None, ...]) -> str | None:
+        book = self.team[runner]
+        grant = book.request_work("experimenter", on=name)
+        code = self.target.code(self.anchor, self.base, tree)
+        values: dict[Side, list[float]] = {"candidate": [], "base": []}
+        for seed in seeds:
+            (candidate, log), (base, _) = self._run(tree, seed), self._run(self.base, seed, "base")
+            book.measure(grant.token, Measurement([candidate, base], code, attach={"run.log": log}))
+            if candidate.failure:
+                book.attest(grant.token, "failed", f"It crashed: {candidate.failure}")
+                self.team["ideator"].withdraw(name, "Some context is always unseen, so it cannot work")
+                self.narrate(f"  {grant.experiment}: {runner} saw it crash ({candidate.failure}); ideator withdrew it.")
+                return None
+            values["candidate"].append(candidate.metrics["bpc"])
+            values["base"].append(base.metrics["bpc"])
+        better = all(ours < theirs for ours, theirs in zip(values["candidate"], values["base"], strict=True))
+        runs = f"on the same {len(seeds)} seeds" if seeds[1:] else "in one run each"
+        finding = f"{mean(values['candidate']):.4f} bpc against the base's {mean(values['base']):.4f}, {runs}"
+        result = book.attest(grant.token, "accepted" if better else "rejected", finding)
+        self.narrate(f"  {result.experiment}: {runner} measured {finding}: {'accepted' if better else 'rejected'}.")
+        if seeds[1:]:
+            result = self.team["reviewer"].review_result(result.experiment, "verify", "Both sides ran on equal splits")
+            self.narrate("  reviewer verified that.")
+        else:
+            doubt = "The numbers match the logs, but the two sides were scored on different text"
+            self.team["reviewer"].review_result(
+                result.experiment, "verify", doubt, follow_up="challenge", different_actor=True
+            )
+            self.narrate("  reviewer doubted it, and asked someone else to challenge it.")
+        return result.verdict
+
+    def _run(self, tree: str, seed: int | None, side: Side = "candidate") -> tuple[Sample, bytes]:
+        env = {name: value for name, value in os.environ.items() if name != "LEDGER_SEED"}
+        env |= {} if seed is None else {"LEDGER_SEED": str(seed)}
+        with tempfile.TemporaryDirectory(prefix="ledger-run-") as folder:
+            self.target.export(tree, Path(folder))
+            command = [sys.executable, "evaluate.py"]
+            done = subprocess.run(command, cwd=folder, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        if done.returncode != 0:
+            return Sample({}, side, done.stdout.decode(errors="replace").strip().splitlines()[-1], seed), done.stdout
+        return Sample(read_metrics(done.stdout, ["bpc"]).metrics, side, seed=seed), done.stdout
+
+    def _git(self, *arguments: str) -> str:
+        return self.target.text(*_MAINTAINER, *arguments, env=_QUIET_GIT)
