@@ -43,7 +43,7 @@ while :; do
   [ "$seq" -gt 0 ] || actors=$(event | jq -c '{(.actor): {key: .data.key, admin: true}}')
   key=$(event | jq -r --argjson actors "$actors" '$actors[.actor].key // "" | split("\n")[0] // ""')
   event | ssh-keygen -Y verify -n research-ledger -I actor -f <(echo "actor $key") \
-    -s <(g cat-file blob "$stem.json.sig") >/dev/null 2>&1 ||
+    -s <(g cat-file blob "$stem.json.sig" 2>/dev/null) >/dev/null 2>&1 ||
     fail "event $seq is not signed by its actor's key"
 
   actors=$(event | jq -c --argjson actors "$actors" '

@@ -70,13 +70,13 @@ def review(session: Session, names: tuple[str, ...], token: str | None, reason: 
     else:
         work = [options.token_or_id(token, name) for name in names or (None,)]
     book = session.book
-    with book.batch():
-        if of_result:
-            for_results["regressions"] = options.notes_by_metric(for_results["regressions"])
-            done: list[Any] = [book.review_result(item, verdict, reason, **for_results) for item in work]
-        else:
-            groups = [work] if verdict == "combine" else [[item] for item in work]
-            done = [book.review_hypothesis(items, verdict, reason, **given) for items in groups]
+    done: Sequence[HypothesisReceipt | ResultReceipt]
+    if of_result:
+        for_results["regressions"] = options.notes_by_metric(for_results["regressions"])
+        done = book.atomically(lambda: [book.review_result(item, verdict, reason, **for_results) for item in work])
+    else:
+        groups = [work] if verdict == "combine" else [[item] for item in work]
+        done = book.atomically(lambda: [book.review_hypothesis(items, verdict, reason, **given) for items in groups])
     asked = [f"A follow-up to {for_results['follow_up']} it is open."] if for_results["follow_up"] else []
     _report(session, done, *asked, *(["The hypothesis is sent back for revision."] if for_results["send_back"] else []))
 
@@ -102,15 +102,17 @@ def decide(
     You may decide your own; audits show that you did.
     """
     verdicts: dict[Decision, bool] = {"accepted": accept, "rejected": reject}
-    verdict, book, done = options.one_of(verdicts, "--accept and --reject"), session.book, []
+    verdict, book = options.one_of(verdicts, "--accept and --reject"), session.book
     if different_actor and not follow_up:
         raise click.UsageError("--different-actor needs --follow-up.")
-    with book.batch():
-        for name in names:
-            done.append(book.decide(name, verdict, reason, regressions=options.notes_by_metric(regressions)))
-            if follow_up:
-                book.request_follow_up(name, follow_up, reason, different_actor=different_actor)
-    _report(session, done)
+
+    def settle(name: str) -> HypothesisReceipt | ResultReceipt:
+        done = book.decide(name, verdict, reason, regressions=options.notes_by_metric(regressions))
+        if follow_up:
+            book.request_follow_up(name, follow_up, reason, different_actor=different_actor)
+        return done
+
+    _report(session, book.atomically(lambda: [settle(name) for name in names]))
 
 
 @options.command('ledger retract X4 -m "The test set had leaked into training"')

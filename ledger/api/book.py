@@ -1,5 +1,6 @@
 """The one object through which programs use a ledger."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Self
@@ -10,7 +11,7 @@ from ledger.api.direction import DirectionMethods
 from ledger.api.integration import IntegrationMethods
 from ledger.api.journal import Journal, valid_text
 from ledger.api.queries import QueryMethods
-from ledger.api.reader import Progress
+from ledger.api.reader import Progress, T
 from ledger.api.repair import RepairMethods
 from ledger.errors import VerificationError
 from ledger.events.terms import ActorKind
@@ -66,6 +67,10 @@ class Ledger(ActorMethods, DirectionMethods, DecisionMethods, IntegrationMethods
     def batch(self) -> AbstractContextManager[None]:
         """Makes the writes inside one commit, all or nothing. Other writers wait until it ends."""
         return self._journal.batch()
+
+    def atomically(self, action: Callable[[], T]) -> T:
+        """Like `batch`, but `action` may be called again if the first try could not be committed."""
+        return self._journal.write(action)
 
     def close(self) -> None:
         self._journal.close()

@@ -43,6 +43,7 @@ class Journal:
         self.key_path = key or default_key_path()
         self._mutex = threading.RLock()
         self._open: Transaction | None = None
+        self._batching = False
         self._spoiled: UnavailableError | None = None
 
     @cached_property
@@ -66,7 +67,7 @@ class Journal:
         with self._mutex, valid_text():
             if self._open is None:
                 return self.reader.recovering(lambda: self.reader.look(self.reader.current(), view, at))
-            with self._inside_batch():
+            with self._inside_commit():
                 return self.reader.look(self._open.database, view, at)
 
     def write(self, action: Callable[[], T], *, repairing: bool = False) -> T:
@@ -79,7 +80,7 @@ class Journal:
         with self._mutex, valid_text():
             if self._open is None:
                 return self.reader.recovering(alone)
-            with self._inside_batch(), self._open.command():
+            with self._inside_commit(), self._open.command():
                 return action()
 
     @contextmanager
@@ -90,8 +91,12 @@ class Journal:
                     yield
                 return
             self.read(lambda snapshot: None)  # mends the index now, as the caller's block cannot be run twice
-            with self._commit(repairing=False):
-                yield
+            self._batching = True
+            try:
+                with self._commit(repairing=False):
+                    yield
+            finally:
+                self._batching = False
 
     def attachment(self, snapshot: Snapshot, seq: int, name: str) -> bytes:
         path = attachment_path(seq, name)
@@ -103,12 +108,14 @@ class Journal:
             self.reader.close()
 
     @contextmanager
-    def _inside_batch(self) -> Iterator[None]:
+    def _inside_commit(self) -> Iterator[None]:
         if self._spoiled is not None:
             raise self._spoiled
         try:
             yield
         except sqlite3.DatabaseError as error:
+            if not self._batching:
+                raise  # the outermost command is run again, on a sound index
             self._spoiled = UnavailableError(
                 "index_failed", f"The index failed: {error}", "Nothing was recorded. Try again."
             )

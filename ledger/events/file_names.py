@@ -13,7 +13,7 @@ def is_device_name(name: str) -> bool:
 def adapt_name(wanted: str, taken: Container[str]) -> str:
     """The nearest valid name that is still free, with its extension kept."""
     stem, dot, extension = re.sub(r"[^a-z0-9._-]+", "-", wanted.lower()).rstrip(".").rpartition(".")
-    if not stem or len(extension) > 12:
+    if not stem or len(extension) > 12 or not extension.isalnum():
         stem, dot, extension = stem + dot + extension, "", ""
     stem = stem.strip("._-")[:75].rstrip(".") or "file"
     if is_device_name(stem):

@@ -92,8 +92,8 @@ def parse_pairs(pairs: Sequence[str]) -> dict[str, float]:
             raise InputError("bad_metric", f"{name} is given twice.", "Record each run with a command of its own.")
         try:
             metrics[name] = read_number(text)
-            if re.search(r"[\s,;|±]|\+/?-", text):
-                raise UnreadableError(f"{text!r:.60} is more than one number")
+            if re.search(r"[^-+−.0-9eE]|[0-9][-+]", text):
+                raise UnreadableError(f"{text!r:.60} is more than a number")
         except UnreadableError as problem:
             hint = "Give a plain number such as 0.42 or 1e-3. If the run went wrong, record that with --failure."
             raise InputError("bad_metric", f"{name}: the value {problem}.", hint) from None

@@ -40,13 +40,13 @@ def added_files(objects: Objects, old: str | None, new: str, prefix: str = "") -
     if before and depth < _EVENT_FOLDER_DEPTH:
         end = len(before) - 20
         if len(after) < len(before) or not after.startswith(before[:end]):
-            raise _first_change(objects, before, after, prefix)
+            raise _diagnose(objects, before, after, prefix)
         last = before[before.rfind(_FOLDER + b" ", 0, end) + 6 : end - 1] + b"/"
         old_folder, new_folder = before[end:], after[end : end + 20]
         if old_folder != new_folder:
             yield from added_files(objects, old_folder.hex(), new_folder.hex(), prefix + _text(last))
     elif not after.startswith(before):
-        raise _first_change(objects, before, after, prefix)
+        raise _diagnose(objects, before, after, prefix)
     position = len(before)
     while position < len(after):
         entry = _ENTRY.match(after, position)
@@ -78,21 +78,22 @@ def _text(name: bytes) -> str:
     return name.decode(errors="replace")
 
 
-def _first_change(objects: Objects, before: bytes, after: bytes, prefix: str) -> PathError:
+def _diagnose(objects: Objects, before: bytes, after: bytes, prefix: str) -> PathError:
     """The slow path, taken only to name what went wrong."""
-    remaining = {name: (mode, oid) for mode, name, oid in _ENTRY.findall(after)}
-    stray = None
-    for mode, name, oid in _ENTRY.findall(before):
-        path, now = prefix + _text(name), remaining.pop(name, None)
-        if now == (mode, oid):
+    return next(_changes(objects, before, after, prefix), PathError("bad_tree", prefix, "has a malformed tree at"))
+
+
+def _changes(objects: Objects, before: bytes, after: bytes, prefix: str) -> Iterator[PathError]:
+    old, new = ({name: (mode, oid) for mode, name, oid in _ENTRY.findall(tree)} for tree in (before, after))
+    for name in sorted(old.keys() | new.keys()):
+        path, was, now = prefix + _text(name), old.get(name), new.get(name)
+        if was == now:
             continue
-        if mode != _FOLDER:
-            return PathError("history_changed", path, "changes the earlier file" if now else "removes")
-        inside = _read(objects, now[1].hex(), path) if now and now[0] == _FOLDER else b""
-        change = _first_change(objects, _read(objects, oid.hex(), path), inside, path + "/")
-        if change.code == "history_changed":
-            return change
-        stray = stray or change
-    if remaining:
-        return PathError("unexpected_file", prefix + _text(next(iter(remaining))), "adds, out of place,")
-    return stray or PathError("bad_tree", prefix, "has a malformed tree at")
+        if was is None:
+            if name < max(old, default=b"") or prefix.count("/") > _EVENT_FOLDER_DEPTH:
+                yield PathError("unexpected_file", path, "adds, out of place,")
+        elif was[0] != _FOLDER:
+            yield PathError("history_changed", path, "changes the earlier file" if now else "removes")
+        else:
+            inside = _read(objects, now[1].hex(), path) if now and now[0] == _FOLDER else b""
+            yield from _changes(objects, _read(objects, was[1].hex(), path), inside, path + "/")

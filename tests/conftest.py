@@ -1,0 +1,65 @@
+import os
+import shutil
+import tempfile
+
+# Set before pygit2 is imported, since libgit2 finds the home folder once.
+_HOME = tempfile.mkdtemp(prefix="ledger-tests-")
+for _name in [name for name in os.environ if name.startswith(("GIT_", "LEDGER_", "SSH_", "XDG_"))]:
+    del os.environ[_name]
+for _name in ("PYTHONDONTWRITEBYTECODE", "FORCE_COLOR", "NO_COLOR", "COLUMNS"):
+    os.environ.pop(_name, None)
+os.environ.update(
+    HOME=_HOME,
+    GIT_CONFIG_NOSYSTEM="1",
+    GIT_CEILING_DIRECTORIES=tempfile.gettempdir(),
+    GIT_AUTHOR_NAME="tester",
+    GIT_AUTHOR_EMAIL="tester@example.invalid",
+    GIT_COMMITTER_NAME="tester",
+    GIT_COMMITTER_EMAIL="tester@example.invalid",
+)
+
+import pytest  # noqa: E402
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support import Shell, Team  # noqa: E402
+
+
+def pytest_unconfigure():
+    shutil.rmtree(_HOME, ignore_errors=True)
+
+
+@pytest.fixture(autouse=True)
+def _own_folders(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
+@pytest.fixture
+def team(tmp_path):
+    """A ledger with the objective `loss` and an actor for each role. It must verify when the test ends."""
+    with Team(tmp_path) as made:
+        yield made
+        if made.must_verify:
+            made.check()
+
+
+@pytest.fixture
+def gated(team):
+    team.admin.set_config("review.hypotheses", "on", "test")
+    team.admin.set_config("review.results", "on", "test")
+    return team
+
+
+@pytest.fixture
+def shell(capsys):
+    return Shell(capsys)
+
+
+@pytest.fixture
+def cli(team, shell, monkeypatch):
+    """Runs commands on the team's ledger, as its administrator."""
+    monkeypatch.setenv("LEDGER_DIR", str(team.path))
+    monkeypatch.setenv("LEDGER_KEY", str(team.key("admin")))
+    return shell

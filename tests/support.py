@@ -1,0 +1,160 @@
+"""A team with real keys, and ways to run real commands."""
+
+import hashlib
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from ledger_cli.main import run
+
+from ledger import Code, Ledger, LedgerError, Measurement, Sample, new_key, verify
+from ledger.rules import records
+from ledger.rules.state import state_digest
+from ledger.views.database import Database
+
+ROOT = Path(__file__).parent.parent
+LEDGER = str(Path(sys.executable).with_name("ledger"))
+ROLES = {
+    "ideator": ["ideator"],
+    "screener": ["hypothesis-reviewer"],
+    "runner": ["experimenter"],
+    "rival": ["experimenter"],
+    "referee": ["results-reviewer"],
+    "integrator": ["integrator"],
+}
+
+
+def needs(*programs):
+    missing = [program for program in programs if shutil.which(program) is None]
+    return pytest.mark.skipif(bool(missing), reason=f"needs {', '.join(missing)}")
+
+
+def git(folder, *arguments, stdin=None):
+    done = subprocess.run(["git", "-C", folder, *map(str, arguments)], input=stdin, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.decode().strip()
+
+
+def process(*arguments, **options):
+    return subprocess.run([LEDGER, *map(str, arguments)], capture_output=True, text=True, timeout=120, **options)
+
+
+def oid(label):
+    return hashlib.sha1(label.encode()).hexdigest()
+
+
+def runs(*values, tree=None, base="start", base_values=(), **fields):
+    """A measurement of loss, of made-up trees if `tree` is given."""
+    samples = [Sample({"loss": value}) for value in values] + [Sample({"loss": one}, "base") for one in base_values]
+    code = tree and Code(oid("anchor"), oid(base), oid(tree), patch=f"{base} to {tree}\n".encode())
+    return Measurement(samples, code, **fields)
+
+
+class Team:
+    def __init__(self, folder):
+        self.folder = folder
+        self.path = folder / "book"
+        self.must_verify = True
+        self.books = {}
+        new_key(self.key("admin"))
+        self.books["admin"] = Ledger.init(self.path, key=self.key("admin"), name="admin", goal="Lower the loss")
+        with self.admin.batch():
+            for name, roles in ROLES.items():
+                self.enrol(name, *roles)
+            self.admin.set_objective("loss", metric="loss", direction="minimize")
+
+    def __getattr__(self, name):
+        return self.books[name]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        for book in self.books.values():
+            book.close()
+
+    def key(self, name):
+        return self.folder / "keys" / name
+
+    def enrol(self, name, *roles):
+        self.admin.add_actor(name, new_key(self.key(name)), roles, kind="agent")
+        self.books[name] = Ledger.open(self.path, key=self.key(name))
+        return self.books[name]
+
+    def head(self):
+        return (self.path / "refs/heads/ledger").read_text()
+
+    def idea(self, title="Halve the batch size", **fields):
+        """A ready hypothesis, whatever the gate."""
+        proposed = self.ideator.propose(title, **fields)
+        if proposed.status == "waiting":
+            self.screener.review_hypothesis(proposed.hypothesis, "accept", "worth a try")
+        return proposed.hypothesis
+
+    def result(self, hypothesis, verdict="accepted", measured=None, by="runner", **fields):
+        measured = {"loss": 0.5} if measured is None else measured
+        return self.books[by].attest(hypothesis, verdict, "as measured", metrics=measured, **fields)
+
+    def work(self, role):
+        return [item.subject for item in self.admin.work_list(role).work]
+
+    def rows(self, **options):
+        return [row for board in self.admin.leaderboard(**options).boards for row in board.rows]
+
+    @contextmanager
+    def refused(self, code):
+        before = self.head()
+        with pytest.raises(LedgerError) as caught:
+            yield caught
+        assert caught.value.code == code, caught.value
+        assert caught.value.hint
+        assert self.head() == before
+
+    def check(self):
+        """The ledger verifies, and the index holds the state of a fresh replay."""
+        audit = verify(self.path)
+        assert audit.ok, audit.fault
+        assert self.admin.status().head == audit.head
+        with closing(Database(self.path / "index.sqlite")) as index:
+            kinds = [getattr(records, kind) for kind in index.column("SELECT DISTINCT kind FROM records")]
+            assert state_digest(record for kind in kinds for record in index.every(kind)) == audit.state
+
+
+class Output(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+class Shell:
+    """Runs a command line through the real entry point, in this process."""
+
+    def __init__(self, capsys):
+        self._capsys = capsys
+
+    def attempt(self, line, *more):
+        self._capsys.readouterr()
+        code = run([*shlex.split(line), *map(str, more)])
+        return Output(code, *self._capsys.readouterr())
+
+    def __call__(self, line, *more):
+        done = self.attempt(line, *more)
+        assert done.code == 0, done
+        return done.out
+
+    def json(self, line, *more):
+        return json.loads(self(line, *more, "--json"))
+
+    def error(self, line, *more):
+        """The exit code and the error's code."""
+        done = self.attempt(line, *more, "--json")
+        error = json.loads(done.out)["error"]
+        assert error["message"]
+        assert error["hint"]
+        return done.code, error["code"]
