@@ -57,7 +57,7 @@ def test_eight_processes_appending_at_once_lose_and_double_nothing(team):
     events = proposals(team)
     assert sorted(event.id for event in events) == sorted(acknowledged)
     assert len({event.data["title"] for event in events}) == 280
-    assert int(git(team.path, "count-objects").split()[0]) < 600, "crossing 256 events packs the repository"
+    assert len(list(team.path.glob("objects/pack/*.pack"))) < 100, "small packs are merged unasked"
     git(team.path, "fsck", "--strict")
 
 
@@ -119,7 +119,7 @@ def test_a_lock_that_is_never_freed_is_reported(tmp_path):
         pytest.fail("took a held lock")
 
 
-@pytest.mark.parametrize("size", [3, 40])
+@pytest.mark.parametrize("size", [3, 240])
 def test_a_batch_is_one_commit_and_sees_its_own_writes(team, size):
     commits, book = int(git(team.path, "rev-list", "--count", "ledger")), team.admin
     with book.batch():
@@ -132,7 +132,7 @@ def test_a_batch_is_one_commit_and_sees_its_own_writes(team, size):
         assert [row.hypothesis for row in team.rows()] == ["H1"]
         assert team.runner.status().hypotheses == {}
     assert int(git(team.path, "rev-list", "--count", "ledger")) == commits + 1
-    assert git(team.path, "for-each-ref", "--format=%(refname)") == "refs/heads/ledger"
+    git(team.path, "fsck", "--strict", "--full")
 
 
 def test_a_batch_that_fails_writes_nothing(team):

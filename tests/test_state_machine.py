@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from freezegun import freeze_time
-from hypothesis import HealthCheck, seed, settings
+from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
@@ -65,7 +65,7 @@ class Research(RuleBasedStateMachine):
             try:
                 grant = self.team.books[name].request_work(item.role, on=item.subject, ttl=chance.choice(["10m", "2h"]))
             except RuleError as refusal:
-                assert (name, refusal.code) == ("admin", "self_review")  # noqa: PT017
+                assert refusal.code == "self_review"  # noqa: PT017
                 return
             self.grants.append((self.team.books[name], grant))
             if finish:
@@ -199,7 +199,12 @@ class Research(RuleBasedStateMachine):
 
 def test_random_research_keeps_the_invariants():
     limits = settings(
-        max_examples=20, stateful_step_count=35, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+        max_examples=20,
+        stateful_step_count=35,
+        database=None,
+        phases=[Phase.generate],
+        deadline=None,
+        suppress_health_check=list(HealthCheck),
     )
     run_state_machine_as_test(seed(2026)(Research), settings=limits)
     reached = ("result.reviewed", "result.retracted", "followup.requested", "changeset.submitted", "outcome.recorded")

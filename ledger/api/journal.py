@@ -158,9 +158,8 @@ class Journal:
                 if self._spoiled is not None and isinstance(self._spoiled.__cause__, Exception):
                     self.reader.discard(self._spoiled.__cause__)
                 self._open = self._spoiled = None
-        seqs = transaction.seqs
-        if seqs and seqs.start // store.PACK_EVERY != seqs.stop // store.PACK_EVERY:
-            store.pack(repository)
+        if recorded:
+            store.consolidate(repository)
 
     def _record(self, transaction: Transaction, head: str | None) -> None:
         text_tables.flush(transaction.database)

@@ -106,7 +106,7 @@ class Transaction:
         files = {path: content for _, paths in self._added for path, content in paths.items()}
         span = f"{self.seqs[0]}-{last.seq}" if len(self._added) > 1 else str(last.seq)
         types = ", ".join(dict.fromkeys(event.type for event, _ in self._added))
-        return NewCommit(parent, self.database.position.head, files, self.actor, last.time, f"{span}: {types}\n")
+        return NewCommit(parent, self.database.position.tree, files, self.actor, last.time, f"{span}: {types}\n")
 
     def _next_time(self, may_go_back: bool) -> str:
         now, tip = clock(), self.database.get(Tip, ONLY)

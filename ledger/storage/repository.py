@@ -66,6 +66,12 @@ class Repository:
         refs = [REF, *(f"refs/remotes/{remote}/{BRANCH}" for remote in git.remotes.names())]
         return next((cls(git, ref) for ref in refs if ref in git.references), None)
 
+    def reopen(self) -> None:
+        """libgit2 keeps every pack that it has seen open, deleted ones too."""
+        self.git.free()
+        self.git = pygit2.Repository(self.path, RepositoryOpenFlag.NO_SEARCH)
+        self._odb = self.git.odb
+
     def head(self) -> str | None:
         try:
             reference = self.git.references.get(self.ref)
@@ -78,12 +84,14 @@ class Repository:
         return self._read_tree(oid, kind, limit) if kind == "tree" else self._read(oid, kind, limit)
 
     def _read(self, oid: str, kind: ObjectKind, limit: int) -> bytes | None:
-        try:
-            found, size = self._odb.read_header(oid)
-            if found == _KINDS[kind]:
-                return self._odb.read(oid)[1] if size <= limit else None
-        except (KeyError, OSError, pygit2.GitError):
-            pass
+        for last_try in (False, True):
+            try:
+                found, size = self._odb.read_header(oid)
+                if found == _KINDS[kind]:
+                    return self._odb.read(oid)[1] if size <= limit else None
+            except (KeyError, OSError, pygit2.GitError):
+                if not last_try:
+                    self.reopen()  # another process may have merged the packs just then
         raise InputError("damaged_repository", f"The git {kind} {oid} is missing or damaged.", "Clone it again.")
 
     def file(self, commit: str, path: str) -> bytes:

@@ -1,29 +1,32 @@
 """Writing a ledger's git repository. Callers hold its lock."""
 
+import os
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 import pygit2
-from pygit2.enums import FileMode
 
 from ledger.errors import InputError, UnavailableError
 from ledger.storage.git_command import git
 from ledger.storage.lock import locked
+from ledger.storage.packs import Pack
 from ledger.storage.repository import REF, Repository, open_git
 from ledger.trust.layout import BRANCH
+from ledger.trust.trees import MAX_TREE_BYTES
 
 LOCK_NAME = "ledger.lock"
-PACK_EVERY = 256  # events
-_MOST_LOOSE_FILES = 24  # each loose object costs an fsync; past this many, one pack is faster
+MOST_PACKS = 64
+_PACKS = "objects/pack"
 
 
 class NewCommit(NamedTuple):
     parent: str | None
-    base: str | None  # the commit whose tree it adds to: the parent, except in a repair
+    base_tree: str | None  # the parent's, except in a repair
     files: Mapping[str, bytes]
     author: str
     time: str
@@ -62,15 +65,16 @@ def new_repository(path: Path) -> Iterator[Repository]:
 
 def write_commit(repository: Repository, commit: NewCommit) -> tuple[str, str]:
     """Stores the commit durably, without moving the branch. Returns its id and its tree's."""
+    pack = Pack()
+    tree = _grow(repository, pack, commit.base_tree, sorted(commit.files.items())).hex()
     seconds = int(datetime.fromisoformat(commit.time).timestamp())
-    author = pygit2.Signature(commit.author, f"{commit.author}@ledger.invalid", seconds, 0)
-    repo = repository.git
-    if len(commit.files) > _MOST_LOOSE_FILES and commit.base == commit.parent:
-        created = _write_pack(repository, commit, author)
-        return created, str(repo[created].peel(pygit2.Tree).id)
-    tree = _grow(repo, repo[commit.base].peel(pygit2.Tree) if commit.base else None, commit.files)
-    parents = [commit.parent] if commit.parent else []
-    return str(repo.create_commit(None, author, author, commit.message, tree, parents)), str(tree)
+    author = f"{commit.author} <{commit.author}@ledger.invalid> {seconds} +0000"
+    parent = f"parent {commit.parent}\n" if commit.parent else ""
+    created = pack.add(
+        "commit", f"tree {tree}\n{parent}author {author}\ncommitter {author}\n\n{commit.message}".encode()
+    )
+    pack.write(repository.path / _PACKS)
+    return created.hex(), tree
 
 
 def move_branch(repository: Repository, expected: str | None, commit: str) -> None:
@@ -85,38 +89,26 @@ def move_branch(repository: Repository, expected: str | None, commit: str) -> No
         transaction.set_target(REF, commit)
 
 
-def pack(repository: Repository) -> None:
-    """Loose objects take thirty times the space. Failing to pack loses nothing, so it is never an error."""
-    with suppress(UnavailableError, OSError), locked(repository.path / "pack.lock", patience=0):
-        git(repository.path, "--git-dir=.", "repack", "-dnq", "--geometric=2", "--no-write-bitmap-index")
+def consolidate(repository: Repository) -> None:
+    """Merges small packs once there are many. Failing to loses nothing, so it is never an error."""
+    with suppress(UnavailableError, OSError):
+        if sum(name.endswith(".idx") for name in os.listdir(repository.path / _PACKS)) >= MOST_PACKS:
+            with locked(repository.path / "pack.lock", patience=0):
+                git(repository.path, "--git-dir=.", "repack", "-dnq", "--geometric=2", "--no-write-bitmap-index")
+            repository.reopen()
 
 
-def _grow(repo: pygit2.Repository, tree: pygit2.Tree | None, files: Mapping[str, bytes]) -> pygit2.Oid:
-    builder = repo.TreeBuilder() if tree is None else repo.TreeBuilder(tree)
-    folders: dict[str, dict[str, bytes]] = {}
-    for path, content in files.items():
-        name, _, rest = path.partition("/")
-        if rest:
-            folders.setdefault(name, {})[rest] = content
+def _grow(repository: Repository, pack: Pack, tree: str | None, files: list[tuple[str, bytes]]) -> bytes:
+    """The tree with sorted files added. A ledger's new paths sort last, so only its last folder can hold any."""
+    content = bytearray(repository.read(tree, "tree", MAX_TREE_BYTES) or b"" if tree else b"")
+    for name, group in groupby(files, key=lambda file: file[0].partition("/")[0]):
+        inside = [(path.partition("/")[2], data) for path, data in group]
+        if not inside[0][0]:
+            content += b"100644 %b\0%b" % (name.encode(), pack.add("blob", inside[0][1]))
+            continue
+        header = b"40000 %b\0" % name.encode()
+        if content.endswith(header, 0, -20):
+            content[-20:] = _grow(repository, pack, content[-20:].hex(), inside)
         else:
-            builder.insert(name, repo.create_blob(content), FileMode.BLOB)
-    for name, inside in folders.items():
-        existing = tree[name].peel(pygit2.Tree) if tree is not None and name in tree else None
-        builder.insert(name, _grow(repo, existing, inside), FileMode.TREE)
-    return builder.write()
-
-
-def _write_pack(repository: Repository, commit: NewCommit, author: pygit2.Signature) -> str:
-    message = commit.message.encode()
-    stream = [
-        f"commit refs/unborn\nmark :1\ncommitter {author.name} <{author.email}> {author.time} +0000\n".encode(),
-        b"data %d\n%b\n" % (len(message), message),
-        f"from {commit.parent}\n".encode() if commit.parent else b"",
-        *(
-            b"M 100644 inline %b\ndata %d\n%b\n" % (path.encode(), len(data), data)
-            for path, data in commit.files.items()
-        ),
-        b"\nget-mark :1\nreset refs/unborn\n\ndone\n",  # the reset leaves no ref behind
-    ]
-    options = ("--git-dir=.", "-c", "core.fsync=all", "-c", "fastimport.unpackLimit=0", "-c", "pack.compression=1")
-    return git(repository.path, *options, "fast-import", "--quiet", "--done", stdin=b"".join(stream)).decode().strip()
+            content += header + _grow(repository, pack, None, inside)
+    return pack.add("tree", bytes(content))

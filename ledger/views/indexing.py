@@ -31,6 +31,7 @@ def catch_up(
     from ledger.storage.history import commits_since, estimated_events, read_history
     from ledger.trust.replay import replay
 
+    repository.reopen()
     commits, continues = commits_since(repository, head, database.position.head)
     total = estimated_events(repository, commits[-1].tree) if commits else 0
     fault = None

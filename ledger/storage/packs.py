@@ -1,0 +1,78 @@
+"""Writes a commit's objects as one git pack (see gitformat-pack).
+
+A commit adds at least seven objects. Loose, each would cost a file and two fsyncs; libgit2's pack builder only packs
+objects that are already stored.
+"""
+
+import hashlib
+import os
+import struct
+import zlib
+from collections import Counter
+from itertools import accumulate
+from pathlib import Path
+
+from ledger.errors import InputError
+from ledger.storage.private_files import sync_folder
+from ledger.trust.trees import ObjectKind
+
+_TYPES = {"commit": 1, "tree": 2, "blob": 3}
+_MOST_BYTES = 2**31  # past this, an index needs 64-bit offsets
+
+
+class Pack:
+    def __init__(self) -> None:
+        self._entries: dict[bytes, bytes] = {}
+
+    def add(self, kind: ObjectKind, content: bytes) -> bytes:
+        """Returns the object's raw id."""
+        size = len(content)
+        oid = hashlib.sha1(b"%b %d\0%b" % (kind.encode(), size, content), usedforsecurity=False).digest()
+        header = bytearray([_TYPES[kind] << 4 | size & 15])
+        rest = size >> 4
+        while rest:
+            header[-1] |= 128
+            header.append(rest & 127)
+            rest >>= 7
+        # Setting up zlib's default window takes longer than compressing an event.
+        compressor = zlib.compressobj(1, wbits=10, memLevel=4) if size < 2048 else zlib.compressobj(1)
+        self._entries[oid] = bytes(header) + compressor.compress(content) + compressor.flush()
+        return oid
+
+    def write(self, folder: Path) -> None:
+        """Durably. Git sees the pack only once its index is there, and that appears whole."""
+        entries = self._entries
+        pack = _sealed(b"PACK" + struct.pack(">II", 2, len(entries)) + b"".join(entries.values()))
+        if len(pack) >= _MOST_BYTES:
+            raise InputError("batch_too_large", "One commit cannot hold over 2 GiB.", "Write smaller batches.")
+        offsets = dict(zip(entries, accumulate(map(len, entries.values()), initial=12), strict=False))
+        oids, first_bytes = sorted(entries), Counter(oid[0] for oid in entries)
+        index = [
+            b"\xfftOc\0\0\0\2",
+            struct.pack(">256I", *accumulate(first_bytes[byte] for byte in range(256))),
+            *oids,
+            struct.pack(f">{len(oids)}I", *(zlib.crc32(entries[oid]) for oid in oids)),
+            struct.pack(f">{len(oids)}I", *(offsets[oid] for oid in oids)),
+            pack[-20:],
+        ]
+        name = f"pack-{pack[-20:].hex()}"
+        _publish(folder / f"{name}.pack", pack)
+        _publish(folder / f"{name}.idx", _sealed(b"".join(index)))
+        sync_folder(folder)
+
+
+def _sealed(content: bytes) -> bytes:
+    return content + hashlib.sha1(content, usedforsecurity=False).digest()
+
+
+def _publish(path: Path, content: bytes) -> None:
+    temporary = path.with_name("tmp_ledger")  # one name will do under the lock, and so kills leave one file at most
+    try:
+        with temporary.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    except OSError:
+        temporary.unlink(missing_ok=True)
+        raise
