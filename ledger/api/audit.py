@@ -1,6 +1,5 @@
 """Replays a whole ledger from git. It needs no key, reads no index and writes nothing."""
 
-from contextlib import closing
 
 from ledger.api.reader import Progress
 from ledger.errors import VerificationError
@@ -13,7 +12,6 @@ from ledger.storage.history import commits_since, estimated_events, read_history
 from ledger.storage.places import StrPath
 from ledger.storage.repository import Repository
 from ledger.trust.checkpoint import Checkpoint
-from ledger.trust.replay import replay
 from ledger.views.snapshot import View
 from ledger.views.status import Fault
 
@@ -89,7 +87,9 @@ def _replay(
 ) -> None:
     commits, _ = commits_since(repository, repository.head() or "", None)
     total, done = estimated_events(repository, commits[-1].tree), 0
-    with closing(read_history(repository, None, commits, jobs)) as history:
+    with read_history(repository, None, commits, jobs) as history:
+        from ledger.trust.replay import replay  # pydantic loads while the workers get going
+
         for _, steps, changes in replay(state, repository, None, history):
             for event, _ in steps:
                 if pinned is not None:

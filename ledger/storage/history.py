@@ -1,21 +1,26 @@
 """Walking the branch and reading its commits, in several processes when there are many."""
 
+import fcntl
+import gc
 import os
 import pickle
 import re
 import subprocess
 import sys
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import ExitStack, suppress
-from itertools import cycle
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
+from threading import Thread
+from typing import IO
 
 import pygit2
 
 from ledger.errors import InputError, UnavailableError, VerificationError
 from ledger.events.terms import MAX_EVENT_BYTES
 from ledger.storage.repository import Repository
-from ledger.trust.commits import Commit, Reading, read_commit
+from ledger.trust.commits import Commit, Reading, read_commit, read_commits
 
 _HEADER = re.compile(rb"tree ([0-9a-f]{40})\n(?:parent ([0-9a-f]{40})\n(parent )?)?")
 _WORTH_PROCESSES = 2000  # events; below this, starting them costs more than it saves
@@ -23,7 +28,7 @@ _TASK_EVENTS = 200
 _MOST_PROCESSES = 8  # more would only wait for the one process that applies the rules
 _WORKER = f"import sys; sys.path[:] = sys.argv[2:]; import {__name__} as module; module.serve(sys.argv[1])"
 
-_Task = tuple[list[str | None], int, int]  # consecutive trees, the first being the parent's; share; shares
+_Task = tuple[str | None, list[str], int, int]  # the parent's tree; consecutive commits' trees; share; shares
 
 
 def commits_since(repository: Repository, head: str, known: str | None) -> tuple[list[Commit], bool]:
@@ -63,37 +68,44 @@ def estimated_events(repository: Repository, tree: str | None) -> int:
     return 0
 
 
+@contextmanager
 def read_history(
     repository: Repository, parent_tree: str | None, commits: Sequence[Commit], jobs: int | None = None
-) -> Generator[tuple[Commit, Reading]]:
-    """Each commit with its reading against its parent. Close it when done, to end its processes."""
-    trees = [parent_tree, *(commit.tree for commit in commits)]
-    events = estimated_events(repository, trees[-1]) - estimated_events(repository, parent_tree)
+) -> Iterator[Iterator[tuple[Commit, Reading]]]:
+    """Gives each commit with its reading against its parent. Any processes start work at once."""
+    events = (
+        estimated_events(repository, commits[-1].tree) - estimated_events(repository, parent_tree) if commits else 0
+    )
     if jobs is None:
         jobs = min(_cores(), _MOST_PROCESSES) if events >= _WORTH_PROCESSES else 1
-    if jobs < 2:
-        yield from zip(commits, _read_task(repository, (trees, 0, 1)), strict=True)
-        return
     size = min(_TASK_EVENTS, _TASK_EVENTS * len(commits) // max(events, 1))
     step, shares = (size, 1) if size else (1, jobs)
+    runs = [commits[at : at + step] for at in range(0, len(commits), step)]
+    parents = [parent_tree, *(run[-1].tree for run in runs)]
     tasks = [
-        (trees[at : at + step + 1], share, shares) for at in range(0, len(commits), step) for share in range(shares)
+        (parent, [commit.tree for commit in run], share, shares)
+        for parent, run in zip(parents, runs, strict=False)
+        for share in range(shares)
     ]
     with ExitStack() as stack:
-        answers = _in_processes(stack, repository.path, tasks, jobs)
-        for at in range(0, len(commits), step):
-            pieces = [next(answers) for _ in range(shares)]
-            yield from zip(commits[at : at + step], map(_join, *pieces), strict=True)
+        answers: Iterator[list[Reading]] = map(partial(_answer, repository), tasks)
+        if jobs > 1:
+            pipes = _start_workers(stack, repository.path, [tasks[number::jobs] for number in range(jobs)])
+            answers = map(_receive, islice(cycle(pipes), len(tasks)))
+        yield (pair for run in runs for pair in zip(run, map(_join, *islice(answers, shares)), strict=True))
 
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _read_task(repository: Repository, task: _Task) -> Iterator[Reading]:
-    trees, share, shares = task
-    for parent, tree in zip(trees, filter(None, trees[1:]), strict=False):
-        yield read_commit(repository, parent, tree, share, shares)
+def _answer(repository: Repository, task: _Task) -> list[Reading]:
+    parent, trees, share, shares = task
+    return (
+        [read_commit(repository, parent, trees[0], share, shares)]
+        if shares > 1
+        else read_commits(repository, parent, trees)
+    )
 
 
 def _join(*pieces: Reading) -> Reading:
@@ -105,31 +117,40 @@ def _join(*pieces: Reading) -> Reading:
     return entries, flaw
 
 
-def _in_processes(stack: ExitStack, path: Path, tasks: list[_Task], jobs: int) -> Iterator[list[Reading]]:
-    """Answers in order. Plain child processes, as multiprocessing would re-run an unguarded calling script."""
+def _start_workers(stack: ExitStack, path: Path, shares: list[list[_Task]]) -> list[IO[bytes]]:
+    """Plain child processes, as multiprocessing would re-run a calling script that has no main guard."""
     pipes = []
-    for _ in range(jobs):
+    for tasks in shares:
         command = [sys.executable, "-c", _WORKER, str(path), *sys.path]
         worker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
         stack.enter_context(worker)
         stack.callback(worker.kill)
-        assert worker.stdin
         assert worker.stdout
-        pipes.append((worker.stdin, worker.stdout))
+        pipes.append(worker.stdout)
+        Thread(target=_send, args=(worker.stdin, tasks), daemon=True).start()
+    return pipes
+
+
+def _send(pipe: IO[bytes], tasks: list[_Task]) -> None:
+    with suppress(OSError, ValueError), pipe:  # a worker that has ended is noticed by `_receive`
+        pickle.dump(tasks, pipe)
+
+
+def _receive(pipe: IO[bytes]) -> list[Reading]:
     try:
-        for number, (questions, _) in enumerate(pipes):
-            with questions:
-                pickle.dump(tasks[number::jobs], questions)
-        for _, (_, answers) in zip(tasks, cycle(pipes)):
-            yield pickle.load(answers)
-    except (EOFError, BrokenPipeError, pickle.UnpicklingError):
+        readings: list[Reading] = pickle.load(pipe)
+    except (EOFError, pickle.UnpicklingError):
         message = "A process that was checking signatures stopped early."
         raise UnavailableError("worker_failed", message, "Try again, or run: ledger verify --jobs 1") from None
+    return readings
 
 
 def serve(path: str) -> None:
     """A worker: answers the tasks on standard input. A full pipe keeps it from running far ahead."""
     repository = Repository(pygit2.Repository(path))
+    gc.disable()  # readings hold no cycles
+    with suppress(OSError, AttributeError):  # Linux only: room for a few answers, so that neither side idles
+        fcntl.fcntl(sys.stdout, fcntl.F_SETPIPE_SZ, 1 << 20)
     for task in pickle.load(sys.stdin.buffer):
-        sys.stdout.buffer.write(pickle.dumps(list(_read_task(repository, task))))
+        sys.stdout.buffer.write(pickle.dumps(_answer(repository, task)))
         sys.stdout.buffer.flush()

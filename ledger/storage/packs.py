@@ -14,6 +14,7 @@ from pathlib import Path
 
 from ledger.errors import InputError
 from ledger.storage.private_files import sync_folder
+from ledger.trust.growing_tree import object_id
 from ledger.trust.trees import ObjectKind
 
 _TYPES = {"commit": 1, "tree": 2, "blob": 3}
@@ -24,10 +25,9 @@ class Pack:
     def __init__(self) -> None:
         self._entries: dict[bytes, bytes] = {}
 
-    def add(self, kind: ObjectKind, content: bytes) -> bytes:
+    def add(self, kind: ObjectKind, content: bytes | bytearray) -> bytes:
         """Returns the object's raw id."""
-        size = len(content)
-        oid = hashlib.sha1(b"%b %d\0%b" % (kind.encode(), size, content), usedforsecurity=False).digest()
+        size, oid = len(content), object_id(kind, content)
         header = bytearray([_TYPES[kind] << 4 | size & 15])
         rest = size >> 4
         while rest:

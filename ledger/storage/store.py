@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,8 +15,8 @@ from ledger.storage.git_command import git
 from ledger.storage.lock import locked
 from ledger.storage.packs import Pack
 from ledger.storage.repository import REF, Repository, open_git
+from ledger.trust.growing_tree import GrowingTree
 from ledger.trust.layout import BRANCH
-from ledger.trust.trees import MAX_TREE_BYTES
 
 LOCK_NAME = "ledger.lock"
 MOST_PACKS = 64
@@ -66,7 +65,10 @@ def new_repository(path: Path) -> Iterator[Repository]:
 def write_commit(repository: Repository, commit: NewCommit) -> tuple[str, str]:
     """Stores the commit durably, without moving the branch. Returns its id and its tree's."""
     pack = Pack()
-    tree = _grow(repository, pack, commit.base_tree, sorted(commit.files.items())).hex()
+    growing = GrowingTree(repository, commit.base_tree, pack.add)
+    for path, content in sorted(commit.files.items()):
+        growing.add(path, pack.add("blob", content))
+    tree = growing.id()
     seconds = int(datetime.fromisoformat(commit.time).timestamp())
     author = f"{commit.author} <{commit.author}@ledger.invalid> {seconds} +0000"
     parent = f"parent {commit.parent}\n" if commit.parent else ""
@@ -96,19 +98,3 @@ def consolidate(repository: Repository) -> None:
             with locked(repository.path / "pack.lock", patience=0):
                 git(repository.path, "--git-dir=.", "repack", "-dnq", "--geometric=2", "--no-write-bitmap-index")
             repository.reopen()
-
-
-def _grow(repository: Repository, pack: Pack, tree: str | None, files: list[tuple[str, bytes]]) -> bytes:
-    """The tree with sorted files added. A ledger's new paths sort last, so only its last folder can hold any."""
-    content = bytearray(repository.read(tree, "tree", MAX_TREE_BYTES) or b"" if tree else b"")
-    for name, group in groupby(files, key=lambda file: file[0].partition("/")[0]):
-        inside = [(path.partition("/")[2], data) for path, data in group]
-        if not inside[0][0]:
-            content += b"100644 %b\0%b" % (name.encode(), pack.add("blob", inside[0][1]))
-            continue
-        header = b"40000 %b\0" % name.encode()
-        if content.endswith(header, 0, -20):
-            content[-20:] = _grow(repository, pack, content[-20:].hex(), inside)
-        else:
-            content += header + _grow(repository, pack, None, inside)
-    return pack.add("tree", bytes(content))

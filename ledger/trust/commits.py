@@ -1,11 +1,14 @@
 """Every check of a commit that needs no state, so that many commits can be checked at once."""
 
 import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from ledger.errors import InputError
 from ledger.events.terms import MAX_EVENT_BYTES, MAX_FILE_BYTES, MAX_FILES
-from ledger.trust.layout import ATTRIBUTES, EVENT_PATH, ROOT_FILES
+from ledger.trust.growing_tree import GrowingTree
+from ledger.trust.layout import ATTRIBUTES, EVENT_PATH, ROOT_FILES, event_stem
 from ledger.trust.sshsig import MAX_SIGNATURE_BYTES, signer_of
 from ledger.trust.trees import Objects, PathError, added_files
 
@@ -42,6 +45,31 @@ def read_commit(objects: Objects, parent_tree: str | None, tree: str, share: int
             cut_short = last_flaw is not None and error.code == "missing_file"
             return entries, last_flaw if cut_short else Flaw(seq, error.code, error.message)
     return entries, last_flaw if share == shares - 1 else None
+
+
+def read_commits(objects: Objects, parent_tree: str | None, trees: Sequence[str]) -> list[Reading]:
+    """The readings of consecutive commits.
+
+    Inflating every commit's trees costs as much as checking its signature. So the events are listed once, from the last
+    tree, and hashing proves that each commit holds just the next of them. If not, each commit is read by itself.
+    """
+    events: dict[int, _Parts] = {}
+    if parent_tree and len(trees) > 1 and _list_events(objects, parent_tree, trees[-1], events) is None:
+        readings: list[Reading] = []
+        entries = []
+        with suppress(InputError):
+            growing = GrowingTree(objects, parent_tree)
+            for seq, parts in events.items():
+                entries.append(_read_event(objects, seq, parts))
+                stem = event_stem(seq)
+                for part, oid in parts.items():
+                    growing.add(f"{stem}.{part}", bytes.fromhex(oid))
+                if growing.id() == trees[len(readings)]:
+                    readings.append((entries, None))
+                    entries = []
+        if len(readings) == len(trees):
+            return readings
+    return [read_commit(objects, parent, tree) for parent, tree in zip([parent_tree, *trees], trees, strict=False)]
 
 
 def _list_events(objects: Objects, parent_tree: str | None, tree: str, events: dict[int, _Parts]) -> Flaw | None:

@@ -18,17 +18,17 @@ ROOT_FILES = {".gitattributes": ATTRIBUTES, "README.md": README}
 EVENT_PATH = re.compile(r"events/([0-9]{4})/([0-9]{2})/(\1\2[0-9]{2})\.(json|json\.sig|files/[^/]+)")
 
 
-def _stem(seq: int) -> str:
+def event_stem(seq: int) -> str:
     digits = f"{seq:08d}"
     return f"events/{digits[:4]}/{digits[4:6]}/{digits}"
 
 
 def attachment_path(seq: int, name: str) -> str:
-    return f"{_stem(seq)}.files/{name}"
+    return f"{event_stem(seq)}.files/{name}"
 
 
 def event_files(seq: int, body: bytes, signature: bytes, attached: dict[str, bytes]) -> dict[str, bytes]:
     """Every path that one event adds."""
-    stem = _stem(seq)
+    stem = event_stem(seq)
     files = {attachment_path(seq, name): content for name, content in attached.items()}
     return {**files, f"{stem}.json": body, f"{stem}.json.sig": signature}

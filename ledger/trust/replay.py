@@ -51,10 +51,10 @@ def replay(
 
 def _accept_commit(state: State, commit: Commit, reading: Reading, bad_commits: list[str]) -> Accepted:
     entries, flaw = reading
-    draft, steps = Draft(state), []
+    draft, steps = Draft(state), list[Step]()
     for entry in entries:
         try:
-            step = accept(draft, entry)
+            step = accept(draft if steps else state, entry)
         except VerificationError:
             raise
         except LedgerError as error:

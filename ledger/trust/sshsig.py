@@ -5,6 +5,7 @@ import binascii
 import hashlib
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
@@ -64,8 +65,14 @@ def signer_of(message: bytes, armoured: bytes) -> str:
             "Sign with an Ed25519 key.",
         )
     key, algorithm, signature = parts.groups()
+    verifier, spelled = _public_key(key)
     try:
-        Ed25519PublicKey.from_public_bytes(key).verify(signature, _signed_data(message, algorithm))
+        verifier.verify(signature, _signed_data(message, algorithm))
     except InvalidSignature:
         raise InputError("bad_signature", "The signature does not match the event's bytes.", "Sign again.") from None
-    return spell_key(key)
+    return spelled
+
+
+@lru_cache(maxsize=1024)
+def _public_key(raw: bytes) -> tuple[Ed25519PublicKey, str]:
+    return Ed25519PublicKey.from_public_bytes(raw), spell_key(raw)

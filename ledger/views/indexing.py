@@ -1,7 +1,6 @@
 """Feeds valid events into the index's tables."""
 
 from collections.abc import Callable
-from contextlib import closing
 
 from ledger.errors import VerificationError
 from ledger.events.codec import decode
@@ -39,7 +38,7 @@ def catch_up(
         if not continues:
             database.clear()
         tree = database.position.tree
-        with closing(read_history(repository, tree, commits)) as history:
+        with read_history(repository, tree, commits) as history:
             try:
                 for commit, steps, _ in replay(database, repository, tree, history):
                     for step in steps:
