@@ -1,6 +1,5 @@
 """Replays a whole ledger from git. It needs no key, reads no index and writes nothing."""
 
-
 from ledger.api.reader import Progress
 from ledger.errors import VerificationError
 from ledger.events.keys import key_fingerprint

@@ -11,7 +11,8 @@ from ledger.rules.lease_ends import check_lease_role
 from ledger.rules.records import Experiment, ExperimentStatus, Lease
 from ledger.stats.intervals import mean
 from ledger.views.direction import ObjectiveView, current_objective, objective_view
-from ledger.views.snapshot import SHORT_ID, Snapshot
+from ledger.views.imported import ImportedRow, imported_rows
+from ledger.views.snapshot import SHORT_ID, At, Snapshot
 
 
 class MeasurementReceipt(Receipt, frozen=True):
@@ -48,11 +49,18 @@ class ExperimentMethods(LeaseMethods):
     def import_history(
         self, source: str, rows: Sequence[Mapping[str, Any]], *, objective: str | None = None, attach: Attachments = ()
     ) -> Receipt:
-        """Records self-reported rows, each shaped like the schema's ImportedRow. They give no standing."""
+        """Records self-reported rows, each shaped like the schema's ImportedRow, with a `Code` as `code`.
+
+        They give no standing.
+        """
         aim, files = self._now.objective(objective), Files()
         files.add_all(attach)
         fields = {"objective": aim.id, "objective_revision": aim.revision, "source": source}
-        return receipt(self._append("history.imported", files, rows=[dict(row) for row in rows], **fields))
+        stored = [{**row, "code": files.add_code(row.get("code"), f"line-{row.get('line')}-")} for row in rows]
+        return receipt(self._append("history.imported", files, rows=stored, **fields))
+
+    def imported_rows(self, objective: str | None = None, *, at: At = None) -> list[ImportedRow]:
+        return self._journal.read(lambda now: imported_rows(now, now.objective(objective).id), at)
 
     @command
     def attest(

@@ -64,6 +64,14 @@ class Files(dict[str, bytes]):
         self[name] = content
         return name
 
+    def add_code(self, code: Code | None, prefix: str = "") -> dict[str, str] | None:
+        """Attaches the patches, and returns the fields that name them."""
+        if code is None:
+            return None
+        patches = {"patch": ("change.patch", code.patch), "base_patch": ("base.patch", code.base_patch)}
+        names = {key: self.add(prefix + name, patch) for key, (name, patch) in patches.items() if patch}
+        return {"anchor": code.anchor, "base": code.base, "tree": code.tree, **names}
+
     def add_all(self, attach: Attachments) -> None:
         if isinstance(attach, Mapping):
             for name, content in attach.items():
@@ -77,15 +85,8 @@ def measurement_fields(measured: Measured) -> tuple[dict[str, Any], Files]:
     given = measured if isinstance(measured, Measurement) else Measurement([Sample(measured)] if measured else ())
     if not (given.samples or given.code or given.attach or given.references or given.note):
         raise InputError("nothing_measured", "There is nothing to record.", "Give NAME=VALUE, --from or --attach.")
-    files, code = Files(), None
-    if given.code is not None:
-        code = {"anchor": given.code.anchor, "base": given.code.base, "tree": given.code.tree}
-        for key, name, patch in (
-            ("patch", "change.patch", given.code.patch),
-            ("base_patch", "base.patch", given.code.base_patch),
-        ):
-            if patch:
-                code[key] = files.add(name, patch)
+    files = Files()
+    code = files.add_code(given.code)
     files.add_all(given.attach)
     fields = {
         "samples": [_sample_fields(sample) for sample in given.samples],

@@ -1,11 +1,11 @@
-"""Files that an event attaches, and larger ones that it points at."""
+"""Files that an event attaches, the code that they rebuild, and larger things that it points at."""
 
 from collections.abc import Iterable
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from ledger.events.fields import FileName, Label, Model, Sha256
+from ledger.events.fields import FileName, GitId, Label, Model, Sha256
 from ledger.events.file_names import is_device_name
 from ledger.events.terms import MAX_FILE_BYTES, MAX_FILES
 
@@ -23,6 +23,16 @@ class Reference(Model):
 
     url: Label
     sha256: Sha256
+
+
+class Code(Model):
+    """What was run: `base_patch` turns the `anchor` commit into the `base` tree, and `patch` turns that into `tree`."""
+
+    anchor: GitId
+    base: GitId
+    tree: GitId
+    base_patch: FileName | None = None
+    patch: FileName | None = None
 
 
 class WithFiles(Model):

@@ -7,8 +7,6 @@ from pydantic import Field, model_validator
 
 from ledger.events.fields import (
     ExperimentId,
-    FileName,
-    GitId,
     Label,
     MetricName,
     Model,
@@ -19,7 +17,7 @@ from ledger.events.fields import (
     Sha256,
     Text,
 )
-from ledger.events.files import Reference, WithFiles
+from ledger.events.files import Code, Reference, WithFiles
 from ledger.events.terms import MAX_METRICS, ImportedStatus, Side
 
 Metrics = Annotated[
@@ -41,16 +39,6 @@ class Sample(Model):
         if bool(self.metrics) == (self.failure is not None):
             raise ValueError("a run has either metrics or a failure")
         return self
-
-
-class Code(Model):
-    """What was run: `base_patch` turns the `anchor` commit into the `base` tree, and `patch` turns that into `tree`."""
-
-    anchor: GitId
-    base: GitId
-    tree: GitId
-    base_patch: FileName | None = None
-    patch: FileName | None = None
 
 
 class Measurement(WithFiles):
@@ -85,14 +73,16 @@ class BaselineRecorded(Measurement):
 
 
 class ImportedRow(Model):
-    """One row of somebody's earlier log, as they reported it."""
+    """One row of somebody's earlier log, as they reported it. Rows of different segments may not be comparable."""
 
     line: Positive
     status: ImportedStatus
     description: Text = ""
     value: float | None = None
     commit: Label | None = None
+    segment: Natural = 0
     columns: dict[str, str] = {}
+    code: Code | None = None
 
 
 class HistoryImported(WithFiles):
@@ -102,3 +92,6 @@ class HistoryImported(WithFiles):
     objective_revision: Positive
     source: Label
     rows: Annotated[list[ImportedRow], Field(min_length=1)]
+
+    def named_files(self) -> Iterable[str | None]:
+        return (name for row in self.rows if row.code for name in (row.code.base_patch, row.code.patch))

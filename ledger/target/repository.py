@@ -5,10 +5,12 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Self
 
 from ledger.api.inputs import Code
 from ledger.errors import InputError
 from ledger.storage.git_command import GitFailedError, git
+from ledger.storage.places import StrPath
 
 # Plumbing with these options gives the same patch whatever the user's git config says.
 _PATCH_OPTIONS = ("-p", "--binary", "--full-index", "--no-renames", "--no-ext-diff", "--no-textconv", "-U3")
@@ -17,6 +19,14 @@ _PATCH_OPTIONS = ("-p", "--binary", "--full-index", "--no-renames", "--no-ext-di
 class Target:
     def __init__(self, root: Path) -> None:
         self.root = root
+
+    @classmethod
+    def around(cls, folder: StrPath | None = None) -> Self | None:
+        """The working tree that holds the folder, by default the current one, if there is one."""
+        try:
+            return cls(Path(cls(Path(folder or ".")).text("rev-parse", "--show-toplevel")))
+        except GitFailedError:
+            return None
 
     def text(self, *arguments: str, stdin: bytes = b"", env: dict[str, str] | None = None) -> str:
         return os.fsdecode(git(self.root, *arguments, stdin=stdin, env=env)).removesuffix("\n")
@@ -27,6 +37,11 @@ class Target:
             return self.text("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{{kind}}}")
         except GitFailedError:
             return None
+
+    def published_ancestor(self, commit: str) -> str | None:
+        """The commit's newest first-parent ancestor, or itself, that a remote is known to have."""
+        unpublished = self.text("rev-list", "--first-parent", commit, "--not", "--remotes", "--").split()
+        return self.resolve(f"{unpublished[-1]}^", "commit") if unpublished else commit
 
     def diff(self, old: str, new: str) -> bytes:
         return git(self.root, "diff-tree", *_PATCH_OPTIONS, old, new)
