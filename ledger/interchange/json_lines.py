@@ -1,0 +1,71 @@
+"""Logs with one JSON object on each line, in which a `config` object starts a segment."""
+
+import json
+from collections.abc import Sequence
+from itertools import islice
+
+from msgspec.structs import replace
+
+from ledger.interchange.sections import Record, Remarks, Section, check_width, fold
+from ledger.interchange.vocabulary import METRIC_NAMES, STATUS_NAMES
+
+_SAMPLE = 20
+_RUN_TYPES = ("", "run", "result", "experiment")
+_METRIC_KEYS = ("metricname", "primarymetric", "metric")
+_DIRECTION_KEYS = ("bestdirection", "metricdirection", "direction")
+
+
+def is_json_lines(lines: Sequence[str]) -> bool:
+    filled = (line for line in lines if line.strip() and not line.startswith("#"))
+    return any(_cells(line) for line in islice(filled, _SAMPLE))
+
+
+def read_json_lines(lines: Sequence[str], remarks: Remarks) -> list[Section]:
+    sections = [Section(1)]
+    segment = None
+    for line, text in enumerate(lines, 1):
+        cells = _cells(text)
+        if not cells:
+            if text.strip():
+                remarks.add(line, f"skipped, as it is not a whole JSON object: {text.strip()!r:.60}")
+            continue
+        said = {fold(key): cell for key, cell in cells.items()}
+        kind = fold(said.get("type", ""))
+        has_status = not said.keys().isdisjoint(STATUS_NAMES)
+        if kind == "config" or (not kind and not has_status and "metricname" in said and "metric" not in said):
+            metric = next(filter(None, map(said.get, _METRIC_KEYS)), None)
+            direction = next(filter(None, map(said.get, _DIRECTION_KEYS)), None)
+            sections.append(Section(line, metric=metric, direction=direction))
+            segment = None
+        elif kind not in _RUN_TYPES and said.keys().isdisjoint(METRIC_NAMES) and not has_status:
+            remarks.add(line, f"skipped, as the type {said['type']!r:.60} is not a run")
+        else:
+            if segment and said.get("segment", segment) != segment:
+                sections.append(replace(sections[-1], line=line, names=[], records=[]))
+            segment = said.get("segment", segment)
+            section = sections[-1]
+            # One spelling for each key, whatever its case on this line.
+            spelled = {fold(name): name for name in (*cells, *section.names)}
+            section.names += [name for name in spelled.values() if name not in section.names]
+            check_width(line, len(section.names))
+            section.records.append(Record(line, {spelled[fold(key)]: cell for key, cell in cells.items()}))
+    return sections
+
+
+def _cells(text: str) -> dict[str, str]:
+    """The object's members as text, with those of `metrics` beside them. Nothing, if it is not an object."""
+    try:
+        members = json.loads(text.strip().removesuffix(","))
+        if not isinstance(members, dict):
+            return {}
+        nested = [members.pop(key) for key in list(members) if fold(key) == "metrics" and type(members[key]) is dict]
+        taken = set(map(fold, members))
+        members |= {f"metrics.{key}" if fold(key) in taken else key: one[key] for one in nested for key in one}
+        return {_text(key)[:100]: _text(value) for key, value in members.items() if key.strip()}
+    except (ValueError, RecursionError):
+        return {}
+
+
+def _text(value: object) -> str:
+    text = "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return text.strip().encode(errors="replace").decode()  # JSON can spell half of a surrogate pair

@@ -1,0 +1,79 @@
+"""A log as text cells, before any of them has been given a meaning."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal
+
+from msgspec import Struct, field
+
+from ledger.errors import InputError
+from ledger.events.terms import ImportedStatus
+
+DecimalMark = Literal["point", "comma"]
+MAX_LINES = 50_000
+MAX_COLUMNS = 500
+_MOST_LISTED = 30
+
+
+class Layout(Struct, frozen=True):
+    """What the user says about a file. Whatever is left out is found from the file."""
+
+    metric: str | None = None
+    status: str | None = None
+    commit: str | None = None
+    description: str | None = None
+    statuses: Mapping[str, ImportedStatus] = field(default_factory=dict)
+    header: Sequence[str] = ()
+    decimal: DecimalMark | None = None
+
+
+class Record(Struct, frozen=True):
+    """A line that may be a row."""
+
+    line: int
+    cells: dict[str, str]
+    spare: int = 0  # how many more cells than columns it had; negative for fewer
+    unfinished: bool = False  # the file ends here, with no line end
+
+    def cell(self, column: str | None) -> str:
+        return self.cells.get(column or "", "")
+
+
+class Section(Struct):
+    """The records under one header or `config` line, and what the file states about them."""
+
+    line: int
+    names: list[str] = field(default_factory=list)
+    records: list[Record] = field(default_factory=list)
+    metric: str | None = None
+    direction: str | None = None
+
+
+class Remarks:
+    """Warnings about lines of the file. Lines with the same remark share one warning."""
+
+    def __init__(self) -> None:
+        self._lines: dict[str, list[int]] = {}
+
+    def add(self, line: int, remark: str) -> None:
+        self._lines.setdefault(remark, []).append(line)
+
+    def warnings(self) -> list[str]:
+        ordered = sorted((sorted(lines), remark) for remark, lines in self._lines.items())
+        return [f"line{'s' if lines[1:] else ''} {', '.join(map(str, lines))}: {remark}" for lines, remark in ordered]
+
+
+def fold(name: str) -> str:
+    """A name without its letter case and punctuation, so that `Val BPB` is `val_bpb`."""
+    return re.sub(r"[\W_]+", "", name.casefold()) or name.strip()
+
+
+def listing(names: Iterable[str]) -> str:
+    shown = [name[:60] for name in names]
+    return ", ".join(shown[:_MOST_LISTED]) + (", ..." if shown[_MOST_LISTED:] else "")
+
+
+def check_width(line: int, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        message = f"Line {line} brings the log to over {MAX_COLUMNS} columns."
+        raise InputError("log_too_large", message, "Import a copy with fewer columns.")

@@ -1,0 +1,93 @@
+"""Reading a column of numbers, whichever marks it uses for decimals and thousands."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from statistics import median
+
+from ledger.errors import InputError
+from ledger.interchange.sections import DecimalMark, Remarks
+from ledger.interchange.vocabulary import is_absent
+from ledger.lab.numbers import UnreadableError, read_number
+
+_LONGEST = 100
+_CELL = re.compile(
+    r"""(?P<number> [-+]? [.,]?[0-9] (?:[0-9.,'’_]|\s(?=[0-9]))* (?:[eE][-+]?[0-9]+)? )
+        (?: \s*(?:±|\+/?-)\s*[0-9.,]+ )? \s* (?P<unit> %|[^\W\d_]+(?:/[^\W\d_]+)? )?""",
+    re.VERBOSE,
+)
+_MARKS: dict[DecimalMark, tuple[str, str]] = {"point": (".", ","), "comma": (",", ".")}
+_FORMS = {
+    mark: re.compile(
+        rf"[-+]?(?:[0-9]*|[1-9][0-9]{{0,2}}([{group}\s'’_])[0-9]{{3}}(?:\1[0-9]{{3}})*)"
+        rf"(?:[{decimal}][0-9]*)?(?:[eE][-+]?[0-9]+)?"
+    )
+    for mark, (decimal, group) in _MARKS.items()
+}
+_MULTIPLIERS = frozenset(("k", "K", "M", "B", "G", "e", "E", "thousand", "million", "billion"))
+
+Readings = dict[DecimalMark, float]
+
+
+def readings(cell: str) -> Readings:
+    """The cell's value under each decimal mark that fits it."""
+    match = _match(cell)
+    found: Readings = {}
+    for mark, (decimal, _) in _MARKS.items():
+        if match and _FORMS[mark].fullmatch(match["number"]):
+            try:
+                found[mark] = read_number(re.sub(rf"[^-+0-9eE{decimal}]", "", match["number"]).replace(",", "."))
+            except UnreadableError:
+                return {}
+    return found
+
+
+def read_column(
+    cells: Mapping[int, str], neighbours: Iterable[str], decimal: DecimalMark | None, remarks: Remarks
+) -> dict[int, float]:
+    """Values by line. `neighbours`, the cells of other columns, may show which decimal mark the file uses."""
+    options = {line: readings(cell) for line, cell in cells.items()}
+    units = {line: match["unit"] for line, cell in cells.items() if options[line] and (match := _match(cell))}
+    # A unit can be left off only if every value has it: 1.2 s is not less than 900 ms.
+    shared = set(units.values()) - _MULTIPLIERS if len(set(units.values())) == 1 else {None}
+    options = {line: options[line] for line, unit in units.items() if unit in shared}
+    marks = {decimal} if decimal else _marks_shown(options.values())
+    plain = {line: min(found.values()) for line, found in options.items() if len(set(found.values())) == 1}
+    if not marks and len(plain) < len(options):
+        marks = _marks_shown(map(readings, neighbours))
+    sizes = [abs(value) for value in plain.values() if value]
+    typical = median(sizes) if sizes else None
+    values = {}
+    for line, cell in cells.items():
+        if line not in options or (decimal and decimal not in options[line]):
+            if not is_absent(cell):
+                remarks.add(line, f"{cell!r:.60} is not one plain number, so the row has no value")
+        elif decimal:
+            values[line] = options[line][decimal]
+        else:
+            values[line] = plain[line] if line in plain else _settle(line, cell, options[line], marks, typical)
+    return values
+
+
+def _match(cell: str) -> re.Match[str] | None:
+    return _CELL.fullmatch(cell.replace("\N{MINUS SIGN}", "-").strip("*'")) if len(cell) <= _LONGEST else None
+
+
+def _marks_shown(cells: Iterable[Readings]) -> set[DecimalMark]:
+    return {mark for found in cells if len(found) == 1 for mark in found}
+
+
+def _settle(line: int, cell: str, found: Readings, marks: set[DecimalMark], typical: float | None) -> float:
+    """Chooses between the two readings of a cell like 1,234 or 1.234."""
+    if "," not in cell and "comma" not in marks:
+        return found["point"]
+    if len(marks) == 1:
+        value = found[min(marks)]
+        # One 1,002 typed among values near 0.998 is no thousand.
+        if typical is None or value == min(found.values(), key=lambda one: abs(math.log(abs(one)) - math.log(typical))):
+            return value
+    raise InputError(
+        "ambiguous_number",
+        f"Line {line}: {cell!r} could be {found['point']:.15g} or {found['comma']:.15g}.",
+        "Pass --decimal point or --decimal comma.",
+    )
