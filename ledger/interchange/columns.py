@@ -1,5 +1,6 @@
 """Which column is the status, the commit and the description, and which could be the metric."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
@@ -12,6 +13,7 @@ from ledger.interchange.values import readings
 from ledger.interchange.vocabulary import is_absent, status_of
 
 _SAMPLE = 200
+_NUMERIC = re.compile(r"[-+−~≈<>.,$€£(*']*\d(?!\d*[/:])")  # loosely, but not a tally like 8/8 or a time of day
 
 
 class Columns(Struct, frozen=True):
@@ -60,7 +62,7 @@ def metric_candidates(section: Section, columns: Columns) -> list[str]:
 
     def holds_numbers(name: str) -> bool:
         cells = _sample([one for one in section.records if columns.status_of(one) != "failed"], name)
-        return 2 * sum(cell.lstrip("~≈<>-+−.,$€£(*'")[:1].isdigit() for cell in cells) >= len(cells)
+        return 2 * sum(bool(_NUMERIC.match(cell)) for cell in cells) >= len(cells)
 
     return [
         name
@@ -92,11 +94,12 @@ def _status_column(section: Section, named: list[str], mapped: dict[str, Importe
     def decisions(name: str) -> int:
         return sum(status in ("kept", "discarded") for status in said(name))
 
-    deciding = [name for name in named if decisions(name)] or [
-        name
-        for name in section.names
-        if fold(name) not in vocabulary.DESCRIPTION_NAMES and 2 * decisions(name) > len(said(name))
-    ]
+    def is_mostly_decisions(name: str) -> bool:
+        return fold(name) not in vocabulary.DESCRIPTION_NAMES and 2 * decisions(name) > len(said(name))
+
+    deciding = [name for name in named if decisions(name)]
+    if not deciding and not any(record.spare for record in section.records):  # a shifted line would mislead
+        deciding = list(filter(is_mostly_decisions, section.names))
     if any(said(name) != said(deciding[0]) for name in deciding[1:]):
         message = f"The status could be in any of these columns: {listing(deciding)}."
         raise InputError("ambiguous_status", message, "Pass --status-column with one of them.")

@@ -46,7 +46,7 @@ def read_json_lines(lines: Sequence[str], remarks: Remarks) -> list[Section]:
             section = sections[-1]
             # One spelling for each key, whatever its case on this line.
             spelled = {fold(name): name for name in (*cells, *section.names)}
-            section.names += [name for name in spelled.values() if name not in section.names]
+            section.names = list(dict.fromkeys((*section.names, *spelled.values())))
             check_width(line, len(section.names))
             section.records.append(Record(line, {spelled[fold(key)]: cell for key, cell in cells.items()}))
     return sections

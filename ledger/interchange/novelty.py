@@ -1,5 +1,6 @@
 """Which of a log's rows the ledger doesn't have yet."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
@@ -26,7 +27,9 @@ def new_rows(rows: Sequence[Row], recorded: Sequence[ImportedRow]) -> list[Row]:
             fresh.append(row)
     left = {old.line: old for olds in unclaimed.values() for old in olds}
     ends = {*{old.seq: old.line for old in recorded}.values(), rows[-1].line} & left.keys()
-    return [row for row in fresh if not (row.line in ends and _same_but_cut(row, left[row.line]))]
+    # Rows in common show that this is the same log, and not another whose row is merely similar.
+    same_log = len(fresh) < len(rows)
+    return [row for row in fresh if not (row.line in ends and _same_but_cut(row, left[row.line], same_log))]
 
 
 def _texts(row: Row | ImportedRow) -> list[str]:
@@ -42,14 +45,14 @@ def _content(row: Row | ImportedRow) -> Content:
 def _plain(cell: str) -> str:
     if found := readings(cell):
         return repr(min(found.values(), key=abs))
-    return "".join(cell.casefold().split())
+    return "".join(unicodedata.normalize("NFKC", cell).casefold().split())
 
 
-def _same_but_cut(row: Row, old: ImportedRow) -> bool:
+def _same_but_cut(row: Row, old: ImportedRow, same_log: bool) -> bool:
     """Whether the two are one last line, once caught while its last cell was being written."""
     now, then = Counter(_texts(row)), Counter(_texts(old))
     gained, lost = list((now - then).elements()), list((then - now).elements())
     if (row.value, row.status) != (old.value, old.status) or gained[1:] or lost[1:]:
         return False
     short, long = sorted(("".join(gained), "".join(lost).lstrip('"')), key=len)
-    return long.startswith(short)
+    return long.startswith(short) and (same_log or not readings(long))

@@ -1,6 +1,7 @@
 """From a log's bytes to its rows, grouped by metric. Nothing here reads a file or a ledger."""
 
 import codecs
+import re
 from collections.abc import Sequence
 
 from msgspec import Struct, field
@@ -16,6 +17,7 @@ from ledger.interchange.trends import trend
 from ledger.interchange.vocabulary import MEMORY, METRIC_NAMES, direction_of
 
 _CONVINCING_LEAD = 6
+_JSON_DOCUMENT = re.compile(r'\s*(?:\[\s*\{|\{\r?\n\s*")')
 
 
 class Series(Struct, frozen=True):
@@ -75,6 +77,9 @@ def _lines(content: bytes) -> list[str]:
         raise InputError("bad_encoding", f"Line {line} of the file is not UTF-8.", advice) from None
     if "\0" in text:
         raise InputError("bad_encoding", "The file holds NUL bytes, so it is not UTF-8 text.", advice)
+    if _JSON_DOCUMENT.match(text):
+        message = "The file is one JSON document, rather than one JSON object on each line."
+        raise InputError("no_table", message, "Convert it. For a list of runs: jq -c '.[]' FILE")
     # A lone carriage return ends a line only where nothing else does: progress bars leave them in cells.
     lines = text.split("\n" if "\n" in text else "\r", MAX_LINES)
     if lines[MAX_LINES:] and lines[-1]:
@@ -90,8 +95,11 @@ def _find_metric(section: Section, columns: Columns, layout: Layout, known_metri
     known = [name for name in section.names if fold(name) in map(fold, known_metrics)]
     numeric = metric_candidates(section, columns)
     own = _stated_column(section)
-    # Memory that follows another number is the side note that results.tsv has.
-    candidates = numeric[:1] + [name for name in numeric[1:] if not MEMORY.fullmatch(fold(name))]
+    # Memory is a side note when it follows another number, or has the name that results.tsv gives it.
+    side = [
+        name for name in numeric if MEMORY.fullmatch(fold(name)) and (name != numeric[0] or fold(name) == "memorygb")
+    ]
+    candidates = [name for name in numeric if name not in side]
     candidates = known or ([own] if own in numeric and own else candidates)
     if len(candidates) == 1:
         return candidates[0]

@@ -75,8 +75,10 @@ def _is_row(record: Record, filled: list[str], columns: Columns, metric: str) ->
         return False
     if record.spare:
         return bool(readings(record.cell(metric)))
-    has_data = any(readings(cell) or is_absent(cell) for cell in filled)
-    return (len(filled) > 1 and (has_data or " " not in filled[0])) or bool(readings(record.cell(metric)))
+    if readings(record.cell(metric)) or (filled[1:] and any(map(readings, filled))):
+        return True
+    # With no number at all, it takes a description to tell a run from a row of units.
+    return bool(record.cell(columns.description)) and (word.isalpha() or any(map(is_absent, filled)))
 
 
 def _may_be_cut(record: Record, section: Section, columns: Columns, metric: str) -> bool:

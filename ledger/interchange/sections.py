@@ -1,7 +1,9 @@
 """A log as text cells, before any of them has been given a meaning."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct, field
@@ -63,9 +65,10 @@ class Remarks:
         return [f"line{'s' if lines[1:] else ''} {', '.join(map(str, lines))}: {remark}" for lines, remark in ordered]
 
 
+@lru_cache(maxsize=4096)
 def fold(name: str) -> str:
     """A name without its letter case and punctuation, so that `Val BPB` is `val_bpb`."""
-    return re.sub(r"[\W_]+", "", name.casefold()) or name.strip()
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name.strip()
 
 
 def listing(names: Iterable[str]) -> str:

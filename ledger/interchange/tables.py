@@ -137,14 +137,14 @@ def _is_datum(cell: str) -> bool:
 
 
 def _could_be_header(cells: Sequence[str]) -> bool:
-    return sum(map(bool, cells)) >= 2 and not any(map(_is_datum, cells))
+    return sum(map(bool, cells)) >= 2 and (_known(cells) >= 3 or not any(map(_is_datum, cells)))
 
 
 def _starts_table(cells: Sequence[str], names: Sequence[str]) -> bool:
     """Logs that were joined end to end, or that gained a column, have a header in the middle."""
     if not _could_be_header(cells):
         return False
-    return sum(fold(cell) in map(fold, names) for cell in cells) >= max(2, len(names) / 2)
+    return len(set(map(fold, cells)).intersection(map(fold, names))) >= max(2, len(names) / 2)
 
 
 def _names(cells: Sequence[str]) -> list[str]:

@@ -13,7 +13,7 @@ from ledger.lab.numbers import UnreadableError, read_number
 _LONGEST = 100
 _CELL = re.compile(
     r"""(?P<number> [-+]? [.,]?[0-9] (?:[0-9.,'’_]|\s(?=[0-9]))* (?:[eE][-+]?[0-9]+)? )
-        (?: \s*(?:±|\+/?-)\s*[0-9.,]+ )? \s* (?P<unit> %|[^\W\d_]+(?:/[^\W\d_]+)? )?""",
+        (?: \s*(?:±|\+/?-)\s*[0-9.,]+ )? \s* (?P<unit> %|[A-Za-zµμ]+(?:/[A-Za-z]+)? )?""",
     re.VERBOSE,
 )
 _MARKS: dict[DecimalMark, tuple[str, str]] = {"point": (".", ","), "comma": (",", ".")}
@@ -24,6 +24,8 @@ _FORMS = {
     )
     for mark, (decimal, group) in _MARKS.items()
 }
+# Full-width forms and the minus sign only: NFKC would turn 10² into 102.
+_TO_ASCII = {0x2212: ord("-")} | {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}
 _MULTIPLIERS = frozenset(("k", "K", "M", "B", "G", "e", "E", "thousand", "million", "billion"))
 
 Readings = dict[DecimalMark, float]
@@ -55,6 +57,9 @@ def read_column(
     plain = {line: min(found.values()) for line, found in options.items() if len(set(found.values())) == 1}
     if not marks and len(plain) < len(options):
         marks = _marks_shown(map(readings, neighbours))
+        if "comma" in marks and not any("," in cells[line] for line in options):
+            # Another column's 4,8 may be a list: grounds to ask about 1.234, but never to read it as 1234.
+            marks = {"point"} if "point" in marks else set(_MARKS)
     sizes = [abs(value) for value in plain.values() if value]
     typical = median(sizes) if sizes else None
     values = {}
@@ -70,7 +75,7 @@ def read_column(
 
 
 def _match(cell: str) -> re.Match[str] | None:
-    return _CELL.fullmatch(cell.replace("\N{MINUS SIGN}", "-").strip("*'")) if len(cell) <= _LONGEST else None
+    return _CELL.fullmatch(cell.translate(_TO_ASCII).strip("*'")) if len(cell) <= _LONGEST else None
 
 
 def _marks_shown(cells: Iterable[Readings]) -> set[DecimalMark]:
