@@ -30,6 +30,7 @@ lint: $(VENV)/.tools
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.tools
+	$(BIN)/python benchmarks/luck.py
 	$(BIN)/python benchmarks/speed.py
 
 schemas: $(VENV)/.product

@@ -17,6 +17,7 @@ from .session import Session
 # Each command's module, under the heading that `--help` lists it by. Only the one that runs is imported.
 _SECTIONS = {
     "Start": {"demo": "setup", "init": "setup", "key": "setup", "completion": "setup"},
+    "Try": {**dict.fromkeys(("try", "wins", "wait", "run", "checkout"), "trials"), "import": "importing"},
     "Direct": dict.fromkeys(("objective", "actor", "config", "hold", "resume"), "direction"),
     "Research": {
         **dict.fromkeys(("propose", "revise", "withdraw"), "hypotheses"),
@@ -53,10 +54,9 @@ class _Root(Group):
     cls=_Root,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     examples="""ledger init --goal "Make the model better"
-    ledger objective set loss --metric val_loss --minimize
-    ledger propose "Halve the batch size"
-    ledger attest H1 --accept --metric val_loss=0.98 -m "Better than 1.02"
-    ledger leaderboard""",
+    ledger objective set loss --metric val_loss --minimize --command "python train.py"
+    ledger try "Halve the batch size" --attest
+    ledger wins""",
 )
 @click.version_option(package_name="research-ledger", prog_name="ledger")
 def root() -> None:

@@ -65,6 +65,10 @@ class Session:
 
                 draw(view)
 
+    def tell(self, line: str) -> None:
+        """Reports on the way, without spoiling the JSON."""
+        click.echo(one_line(line), err=self.as_json)
+
     def warn(self, message: str) -> None:
         click.echo(f"warning: {one_line(message)}", err=True)
 

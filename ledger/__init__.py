@@ -20,12 +20,18 @@ if TYPE_CHECKING:
     from ledger.api.audit import verify
     from ledger.api.book import Ledger
     from ledger.api.inputs import Code, Measurement, Sample
+    from ledger.interchange.importing import import_log
     from ledger.lab.metrics import read_metrics
+    from ledger.lab.trials import Lab
     from ledger.storage.keys import new_key
+    from ledger.target.checkouts import checkout
     from ledger.views.snapshot import to_json
 
 _HOMES = {
     "Code": "api.inputs",
+    "Lab": "lab.trials",
+    "checkout": "target.checkouts",
+    "import_log": "interchange.importing",
     "Ledger": "api.book",
     "Measurement": "api.inputs",
     "Sample": "api.inputs",
@@ -38,6 +44,7 @@ _HOMES = {
 __all__ = [
     "Code",
     "InputError",
+    "Lab",
     "Ledger",
     "LedgerError",
     "Measurement",
@@ -47,6 +54,8 @@ __all__ = [
     "Sample",
     "UnavailableError",
     "VerificationError",
+    "checkout",
+    "import_log",
     "new_key",
     "read_metrics",
     "to_json",

@@ -83,6 +83,21 @@ def repaired_after_a_far_future_event(f):
     f.note()
 
 
+@valid
+def optional_fields_spelled_out(f):
+    f.event("config.set", key="review.hypotheses", value="on", reason="gate")
+    f.enrol("bot", "hypothesis-reviewer")
+    f.objective(unit=None, command=None, bounds=[], protect=[], reason="")
+    f.propose(patch=None, code=None, lease=None, files=[])
+    f.lease("hypothesis-reviewer", "H1.1", "bot", experiment=None, objective_revision=None, freeze=None)
+    f.event("hypothesis.reviewed", "bot", lease="L1", revisions=["H1.1"], verdict="accept", rewrite=None, reason="fine")
+    f.lease("experimenter", "H1.1", experiment="X1", objective_revision=1)
+    f.measure(code=None, environment=None, references=[], edit=(b'"metrics"', b'"failure": null, "metrics"'))
+    f.attest(tree=None, regressions=[], automatic=False)
+    f.event("actor.changed", name="bot", key=None, kind=None, roles=None)
+    f.event("hold.placed", objective=None, reason="pause")
+
+
 @attack("bad_signature")
 def edited_event(f):
     seq = f.note(commit=False)
@@ -459,6 +474,12 @@ def upgrade_to_an_unknown_format(f):
 def upgrade_by_someone_who_is_no_administrator(f):
     f.enrol("bot", "ideator")
     return f.event("ledger.upgraded", "bot", format=2, reason="stop the readers")
+
+
+@attack("unexpected_file")
+def upgrade_in_a_commit_that_is_not_valid(f):
+    f.files["notes.txt"] = b"hello\n"
+    return f.event("ledger.upgraded", format=2, reason="new rules")
 
 
 @attack("bad_founding")

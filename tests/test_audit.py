@@ -1,7 +1,9 @@
 import json
+import random
 import subprocess
 
 import pytest
+from pygit2.enums import ObjectType
 
 from ledger import InputError, Ledger, verify
 from tests.forger import Forger, public_key, sha256
@@ -132,6 +134,31 @@ def test_replacement_objects_hide_nothing(forger):
     forger.note(signer="stranger")
     git(forger.path, "replace", forger.commits[-1], good)
     assert verify(forger.path).fault.code == "unknown_key"
+
+
+def test_garbage_of_any_shape_can_be_repaired(forger):
+    tree = forger.repo[forger.commits[0]].tree.id
+    for _ in range(1500):
+        tree = forger.repo.odb.write(ObjectType.TREE, b"40000 events\0" + tree.raw)
+    forger.commit(tree)
+    text = (
+        f"tree {tree}\nparent {forger.commits[-1]}\nauthor a <a> 0 +0000\ncommitter a <a> 0 +0000\n\n{'x' * (2 << 20)}"
+    )
+    forger.commits.append(str(forger.repo.odb.write(ObjectType.COMMIT, text)))
+    forger.event("ledger.repaired", commits=forger.commits[1:], reason="garbage")
+    assert [len(repair.commits) for repair in verify(forger.path).repairs] == [2]
+
+
+def test_a_damaged_disk_is_not_mistaken_for_a_bad_commit(team):
+    team.must_verify = False
+    team.ideator.propose("With a file", attach={"noise": random.Random(0).randbytes(50_000)})
+    team.idea()
+    pack = max(team.path.glob("objects/pack/*.pack"), key=lambda path: path.stat().st_size)
+    pack.write_bytes(pack.read_bytes()[:20_000] + bytes(8) + pack.read_bytes()[20_008:])
+    (team.path / "index.sqlite").unlink()
+    assert "Restore" in verify(team.path).fault.hint
+    with team.refused("damaged_repository"):
+        team.admin.repair("It would drop both proposals")
 
 
 def test_a_lost_git_object_is_a_fault(forger):

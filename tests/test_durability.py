@@ -147,6 +147,13 @@ def test_a_batch_that_fails_writes_nothing(team):
     assert (team.head(), team.idea(), team.admin.search("never").results) == (before, "H1", [])
 
 
+def test_a_callers_own_error_passes_through_untouched(team):
+    calls = []
+    with pytest.raises(FileNotFoundError):
+        team.admin.atomically(lambda: (calls.append(team.admin.propose("Never")), (team.folder / "absent").read_text()))
+    assert (len(calls), proposals(team)) == (1, [])
+
+
 def test_a_refusal_caught_inside_a_batch_leaves_no_half_command(team):
     with team.admin.batch():
         team.admin.propose("Kept")

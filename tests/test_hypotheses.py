@@ -120,6 +120,19 @@ def test_revising_under_ones_own_lease_leaves_the_experiment_on_its_revision(tea
     assert [revision.standing for revision in team.admin.show("H1").revisions] == ["accepted", None]
 
 
+def test_withdrawing_or_revising_ends_ones_own_work_on_it(team):
+    token = team.admin.request_work("experimenter", on=team.idea()).token
+    team.admin.withdraw("H1", "never mind")
+    with team.refused("lease_ended"):
+        team.result(token, by="admin")
+    team.result(team.idea())
+    team.admin.start_integration("H2")
+    team.admin.revise("H2", title="Something else")
+    with team.refused("lease_ended"):
+        team.admin.submit_change_set("I1", "pull request 1", "stale")
+    assert team.admin.why("H2").summary[1].startswith('Earlier, H2.1, "Halve the batch size", was accepted')
+
+
 def test_any_ideator_may_revise_what_was_sent_back_once_they_lease_it(gated):
     gated.referee.review_result(gated.result(gated.idea()).experiment, "verify", "rethink", send_back=True)
     other = gated.enrol("other", "ideator")

@@ -56,6 +56,8 @@ def test_later_events_are_shown_beside_a_frozen_set(team):
     after = team.admin.evidence("I1")
     assert (after.digest, after.sets[0].events) == (before.digest, before.sets[0].events)
     assert ([event.actor for event in after.sets[0].later], after.flags[0].code) == (["rival"] * 3, "overturned")
+    team.ideator.withdraw("H1", "overturned")
+    assert team.admin.evidence("I1").sets[0].later[-1].type == "hypothesis.withdrawn"
 
 
 def test_only_free_accepted_revisions_can_be_selected(team):

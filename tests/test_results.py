@@ -62,6 +62,14 @@ def test_a_broken_bound_must_be_declared(team):
     assert [flag.code for flag in team.rows()[0].flags] == ["regression"]
 
 
+def test_a_bound_broken_in_a_sample_that_names_no_tree_counts_too(team):
+    team.admin.set_objective("loss", bounds=["memory_gb<=48"])
+    token = team.runner.request_work("experimenter", on=team.idea()).token
+    team.runner.measure(token, runs(0.5, tree="a"))
+    with team.refused("undeclared_regression"):
+        team.result(token, measured={"memory_gb": 80})
+
+
 def test_an_experiment_pins_the_objectives_revision(team):
     token = team.runner.request_work("experimenter", on=team.idea()).token
     team.admin.set_objective("loss", metric="accuracy", direction="maximize")
@@ -192,8 +200,8 @@ def test_confirming_means_the_same_tree(team):
     team.admin.request_follow_up("H1", "confirm", "again")
     with team.refused("not_same_change"):
         team.result("H1", measured=runs(0.4, tree="b"))
-    team.result("H1", measured=runs(0.4, tree="a"))
-    assert team.work("integrator") == ["H1"]
+    team.result("H1", measured={"loss": 0.4})
+    assert (team.work("integrator"), team.admin.show("X2").tree) == (["H1"], oid("a"))
 
 
 def test_a_follow_up_is_not_answered_by_an_experiment_that_began_before_it(team):

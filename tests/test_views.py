@@ -5,7 +5,7 @@ import pytest
 from freezegun import freeze_time
 
 from ledger import InputError, Measurement, Sample, to_json
-from ledger.stats.intervals import estimate_difference, t_975
+from ledger.stats.intervals import estimate_difference, t_quantile
 from tests.support import runs
 
 
@@ -83,7 +83,7 @@ def test_huge_values_stay_finite(team):
 
 @pytest.mark.parametrize(("degrees", "quantile"), [(1, 12.706), (2, 4.303), (5, 2.571), (30, 2.042), (1000, 1.962)])
 def test_t_quantiles_match_the_tables(degrees, quantile):
-    assert t_975(degrees) == pytest.approx(quantile, abs=5e-4)
+    assert t_quantile(0.975, degrees) == pytest.approx(quantile, abs=5e-4)
 
 
 def test_a_difference_has_welchs_interval():

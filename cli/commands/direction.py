@@ -7,6 +7,7 @@ import click
 from ledger.api.direction import UNSETTABLE
 from ledger.events.settings import SETTINGS
 from ledger.events.terms import ROLES, Direction, Role
+from ledger.target.repository import head_commit
 
 from .. import options
 from ..session import Session
@@ -127,7 +128,7 @@ def set_objective(session: Session, name: str, minimize: bool, maximize: bool, *
     directions: dict[Direction, bool] = {"minimize": minimize, "maximize": maximize}
     direction = options.one_of(directions, "--minimize and --maximize") if minimize or maximize else None
     given = {key: value for key, value in fields.items() if value != ()}
-    done = session.book.set_objective(name, direction=direction, **given)
+    done = session.book.set_objective(name, direction=direction, commit=head_commit(), **given)
     aim = done.objective
     state = f"is at revision {aim.revision}" if done.changed else "is unchanged"
     session.say(done, f"Objective {name} {state}: {aim.direction} {aim.metric}.")

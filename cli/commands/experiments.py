@@ -79,6 +79,8 @@ def measure(
     book = session.book
     if baseline and not salvage and not options.token_was_typed():
         done = book.record_baseline(_gather(session, lambda: book.objective(objective), **given), objective=objective)
+    elif objective is not None and not baseline:
+        raise click.UsageError("--objective goes with --baseline: a lease has its own.")
     elif token and not baseline:
         measured = _gather(session, lambda: book.objective_for(token), **given)
         done = book.salvage(token, measured) if salvage else book.measure(token, measured)

@@ -7,7 +7,6 @@ from ledger.events.keys import key_fingerprint
 from ledger.events.terms import ActorKind
 
 from .. import options
-from ..escaping import one_line
 from ..session import Session
 
 
@@ -58,7 +57,7 @@ def demo(session: Session, folder: str | None) -> None:
     """
     from ledger.demo import run_demo
 
-    done = run_demo(folder, narrate=lambda line: click.echo(one_line(line), err=session.as_json))
+    done = run_demo(folder, narrate=session.tell)
     session.ledger_dir = str(done.ledger)
     views = {
         "leaderboard --all": session.book.leaderboard(everything=True),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ledger.views.narrative import count
 
-from .direction import roles
+from .direction import roles, short_key
 from .screen import Screen
 
 if TYPE_CHECKING:
@@ -24,10 +24,16 @@ def audit(screen: Screen, view: Audit) -> None:
     screen.fields([("ledger", view.ledger), ("founder", f"{view.founder}, {view.founder_fingerprint}")])
     screen.heading("Who enrolled whom")
     rows = (
-        [str(one.seq), one.actor, one.by, roles(one.roles, one.revoked, one.compromised_since), one.fingerprint]
+        [
+            str(one.seq),
+            one.actor,
+            one.by,
+            roles(one.roles, one.revoked, one.compromised_since),
+            short_key(one.fingerprint),
+        ]
         for one in view.enrolments
     )
-    screen.table((">event", "actor", "by", "*now", "*key"), rows)
+    screen.table((">event", "actor", "by", "*now", "key"), rows)
     screen.line()
     decisions = "\n".join(
         f"{one.actor} decided their own {one.subject} at event {one.seq}" for one in view.self_decisions
@@ -40,4 +46,4 @@ def audit(screen: Screen, view: Audit) -> None:
         [("Checkpoint    ", "given, and this history contains it" if view.checkpoint_given else _NO_CHECKPOINT)]
     )
     if not view.checkpoint_given:
-        screen.line(view.checkpoint or "")
+        screen.verbatim(view.checkpoint or "")

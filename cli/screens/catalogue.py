@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from . import audit, boards, details, direction, history, work
+from . import audit, boards, details, direction, history, wins, work
 from .screen import Screen
 
 # By class name, so that drawing one view does not import the code behind all of them.
@@ -27,6 +27,7 @@ _DRAWERS: dict[str, Callable[[Screen, Any], None]] = {
     "SettingList": direction.settings,
     "Status": work.status,
     "Why": history.why,
+    "Wins": wins.wins,
     "WorkList": work.work_list,
 }
 

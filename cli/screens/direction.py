@@ -16,16 +16,29 @@ def roles(held: tuple[str, ...], revoked: bool, compromised_since: int | None) -
     return "every role" if len(held) == len(ROLES) else ", ".join(held) or "no role"
 
 
+def short_key(fingerprint: str) -> str:
+    return fingerprint[:19] + "..."
+
+
 def actors(screen: Screen, view: ActorList) -> None:
     rows = (
-        [one.name, one.kind, roles(one.roles, one.revoked, one.compromised_since), one.enrolled_by, one.fingerprint]
+        [
+            one.name,
+            one.kind,
+            roles(one.roles, one.revoked, one.compromised_since),
+            one.enrolled_by,
+            short_key(one.fingerprint),
+        ]
         for one in view.actors
     )
-    screen.table(("name", "kind", "*roles", "enrolled by", "*key"), rows)
+    screen.table(("name", "kind", "*roles", "enrolled by", "key"), rows)
 
 
 def actor(screen: Screen, view: ActorView) -> None:
-    actors(screen, ActorList([view]))
+    screen.line((view.name, "bold"), f", {view.kind}, enrolled by {view.enrolled_by}")
+    screen.fields(
+        [("roles", roles(view.roles, view.revoked, view.compromised_since)), ("key", view.fingerprint)], indent=2
+    )
 
 
 def objectives(screen: Screen, view: ObjectiveList) -> None:

@@ -11,6 +11,7 @@ from rich.text import Text
 from ..escaping import lines_of, one_line
 
 Piece = str | tuple[str, str]  # text, or text and a style
+_HANG = 4
 _UNLIMITED = 1_000_000
 _COLOURS = {
     "green": ("accepted", "merged", "released", "ready", "kept", "better"),
@@ -48,10 +49,14 @@ class Screen:
         text = _text(pieces)
         if self._plain:
             sys.stdout.write(f"{' ' * indent}{text.plain}".rstrip() + "\n")
-        elif indent:
-            self._console.print(Padding(text, (0, 0, 0, indent), expand=False))
         else:
-            self._console.print(text, soft_wrap=True)
+            first, *rest = text.wrap(self._console, max(20, self._console.width - indent - _HANG))
+            for margin, part in ((indent, first), *((indent + _HANG, part) for part in rest)):
+                self._console.print(Text(" " * margin) + part, soft_wrap=True)
+
+    def verbatim(self, line: str) -> None:
+        """For what will be copied, such as a command: it is never wrapped."""
+        sys.stdout.write(one_line(line) + "\n")
 
     def heading(self, title: str) -> None:
         self.line()

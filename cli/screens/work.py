@@ -119,4 +119,4 @@ def grant(screen: Screen, view: Grant) -> None:
     for step in (
         [f"ledger revise {view.subject} --title TEXT --token {{token}}"] if revising else _NEXT_STEPS[view.role]
     ):
-        screen.line("Next: ", step.format(token=view.token))
+        screen.verbatim(f"Next: {step.format(token=view.token)}")

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from ledger.api.base import Base, Receipt, command, listed
+from ledger.api.base import Base, Receipt, check_choice, command, listed
 from ledger.errors import InputError
-from ledger.events.terms import ActorKind, Role
+from ledger.events.terms import ROLES, ActorKind, Role
+from ledger.rules.actors import actor_for_key
 from ledger.rules.records import Actor
 from ledger.storage.places import StrPath
 from ledger.views.direction import ActorList, ActorView, actor_list, actor_view
@@ -41,6 +42,8 @@ class ActorMethods(Base):
         """Changes what is given and keeps the rest. Losing a role ends that role's leases."""
         from ledger.storage.keys import read_public_key
 
+        for role in listed(remove_roles):
+            check_choice("role", role, ROLES)
         if roles is not None or add_roles or remove_roles:
             start = self._now.need(Actor, name).roles if roles is None else listed(roles)
             roles = [role for role in dict.fromkeys([*start, *listed(add_roles)]) if role not in listed(remove_roles)]
@@ -56,6 +59,10 @@ class ActorMethods(Base):
 
     def actors(self, *, at: At = None) -> ActorList:
         return self._journal.read(actor_list, at)
+
+    def whoami(self) -> ActorView:
+        """The actor that the key signs for."""
+        return self._journal.read(lambda now: actor_view(actor_for_key(now.state, self._journal.signer.key)))
 
     def _about_actor(self, event_type: str, **data: object) -> ActorReceipt:
         event = self._append(event_type, **data)

@@ -60,6 +60,11 @@ def listed(names: str | Any) -> list[Any]:
     return [names] if isinstance(names, str) else list(names)
 
 
+def check_limit(limit: int | None) -> None:
+    if limit is not None and not 0 <= limit < 2**31:
+        raise InputError("bad_field", f"{limit} is not a usable limit.", "Give a count, or None for no limit.")
+
+
 def check_choice(what: str, value: object, choices: tuple[str, ...]) -> None:
     if value not in choices:
         raise InputError("bad_field", f"{value!r:.60} is not a {what}.", f"Use one of: {', '.join(choices)}.")

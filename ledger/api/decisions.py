@@ -62,6 +62,9 @@ class DecisionMethods(HypothesisMethods, ExperimentMethods):
     @command
     def retract(self, experiment: str, reason: str) -> ResultReceipt:
         """The result stays in history but no longer counts. Views flag what was built on it."""
+        if experiment[:1] in ("H", "h"):
+            tried = ", ".join(self._now.revision(experiment).experiments) or "none"
+            raise InputError("bad_field", "What is retracted is an experiment's result.", f"{experiment} has: {tried}")
         name = self._now.need(Experiment, experiment.upper()).id
         self._append("result.retracted", experiment=name, reason=reason)
         return self._result_receipt(name)

@@ -48,12 +48,14 @@ class DirectionMethods(Base):
         timeout: Duration | None = None,
         protect: Sequence[str] | None = None,
         link: Sequence[str] | None = None,
+        commit: str | None = None,
         unset: Sequence[str] = (),
         reason: str = "",
     ) -> ObjectiveReceipt:
         """Creates an objective, or makes a new revision that keeps whatever is neither given nor in `unset`.
 
-        Bounds read like `memory_gb<=48`. Setting what is already so writes nothing.
+        Bounds read like `memory_gb<=48`. `commit` is where the target stands: work starts from it, and its protected
+        files are the evaluator. Setting what is already so writes nothing.
         """
         check_role(self._now.need(Actor, self._me), ("admin",))
         given = {
@@ -80,9 +82,12 @@ class DirectionMethods(Base):
         if "metric" not in fields or "direction" not in fields:
             hint = f"For example: ledger objective set {name} --metric loss --minimize"
             raise InputError("bad_field", "A new objective needs a metric and a direction.", hint)
-        if last and before == {key: value for key, value in fields.items() if value != []}:
+        earlier_commit = current_objective(self._now, name).commit if last else None
+        new_evaluator = bool(fields.get("protect")) and commit not in (None, earlier_commit)
+        if last and not new_evaluator and before == {key: value for key, value in fields.items() if value != []}:
             return ObjectiveReceipt(*last, current_objective(self._now, name), changed=False)
         revision = existing.revision + 1 if existing else 1
+        fields["commit"] = commit or earlier_commit
         event = self._append("objective.set", objective=name, revision=revision, reason=reason, **fields)
         return ObjectiveReceipt(event.seq, event.id, current_objective(self._now, name), changed=True)
 

@@ -4,12 +4,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ledger.api.base import Receipt, command, receipt
-from ledger.api.inputs import Attachments, Files, Measured, Regressions, measurement_fields, regression_fields
-from ledger.api.leases import LeaseMethods
+from ledger.api.code import CodeMethods
+from ledger.api.inputs import Attachments, Code, Files, Measured, Regressions, measurement_fields, regression_fields
+from ledger.api.leases import Grant, LeaseMethods
+from ledger.errors import RuleError
 from ledger.events.terms import Decision, Verdict, hypothesis_of
-from ledger.rules.lease_ends import check_lease_role
+from ledger.rules.lease_ends import check_holder, check_lease_role
 from ledger.rules.records import Experiment, ExperimentStatus, Lease
 from ledger.stats.intervals import mean
+from ledger.views.details import events_about
 from ledger.views.direction import ObjectiveView, current_objective, objective_view
 from ledger.views.imported import ImportedRow, imported_rows
 from ledger.views.snapshot import SHORT_ID, At, Snapshot
@@ -28,7 +31,7 @@ class ResultReceipt(Receipt, frozen=True):
     verdict: Decision | None  # once resolved
 
 
-class ExperimentMethods(LeaseMethods):
+class ExperimentMethods(LeaseMethods, CodeMethods):
     @command
     def measure(self, token: str, measured: Measured) -> MeasurementReceipt:
         """Adds to the leased experiment: one run's metrics by name, or a whole `Measurement`."""
@@ -94,6 +97,17 @@ class ExperimentMethods(LeaseMethods):
         )
         return self._result_receipt(name)
 
+    @command
+    def reopen(self, experiment: str) -> Grant:
+        """Leases the revision again for an experiment of yours that ended with no verdict, copying its measurements."""
+        earlier = self._now.need(Experiment, experiment.upper())
+        check_holder(self._now.need(Lease, earlier.lease), self._me)
+        if earlier.status != "closed":
+            raise RuleError("not_closed", f"{earlier.id} is {earlier.status}.", f"See: ledger show {earlier.id}")
+        grant = self.request_work("experimenter", on=earlier.revision, keep_token=True)
+        self._carry_over(grant.experiment or "", earlier.id)
+        return grant
+
     def objective_for(self, work: str) -> ObjectiveView:
         """The objective's revision that an experiment pinned, or that one on this hypothesis would pin now."""
 
@@ -111,16 +125,46 @@ class ExperimentMethods(LeaseMethods):
             held = self._now.hypothesis(work).lease
             if held is None or self._now.need(Lease, held).holder != self._me:
                 return self._take("experimenter", [work])[0]
-        return self._lease(work, "experimenter")
+        lease = self._lease(work, "experimenter")
+        if SHORT_ID.fullmatch(work) and self._may_reopen(lease):
+            return self._lease(self.reopen(lease.opened or "").token)
+        return lease
+
+    def _may_reopen(self, lease: Lease) -> bool:
+        """A verdict on one's own try may come after its lease, unless the revision has been tried again since."""
+        now = self._now
+        is_last = now.revision(lease.subjects[0]).experiments[-1] == lease.opened
+        ours = lease.holder == self._me and now.hypothesis(lease.subjects[0]).reserved
+        return ours and is_last and lease.status in ("expired", "released")
+
+    def _carry_over(self, experiment: str, earlier: str) -> None:
+        now = self._now
+        if now.need(Experiment, experiment).objective != now.need(Experiment, earlier).objective:
+            raise RuleError("objective_changed", f"The objective has changed since {earlier}.", "Measure it again.")
+        for event in events_about(now, earlier):
+            if event.type == "measurement.recorded":
+                names = [file["name"] for file in event.data.get("files", ())]
+                files = {name: self._journal.attachment(now, event.seq, name) for name in names}
+                note = f"Carried over from {earlier}, event {event.seq}."
+                self._append(event.type, files, **{**event.data, "experiment": experiment, "note": note})
 
     def _measure(self, event_type: str, measured: Measured, **about: Any) -> MeasurementReceipt:
         fields, files = measurement_fields(measured)
+        if event_type == "measurement.recorded" and fields["code"] is None:
+            fields["code"] = files.add_code(self._code_to_confirm(about["experiment"]))
         event = self._append(event_type, files, **about, **fields)
         samples = event.data.samples
         runs = [one.metrics for one in samples if one.side == "candidate"] or [one.metrics for one in samples]
         names = dict.fromkeys(name for run in runs for name in run)
         means = {name: mean([run[name] for run in runs if name in run]) for name in names}
         return MeasurementReceipt(event.seq, event.id, about.get("experiment"), means, list(files))
+
+    def _code_to_confirm(self, experiment: str) -> Code | None:
+        """Numbers given by hand for a `confirm` follow-up are, by its meaning, about the original's code."""
+        asked = self._now.need(Experiment, experiment).answers
+        if asked is None or asked.kind != "confirm" or self._now.need(Experiment, asked.of).tree is None:
+            return None
+        return self._code_named(self._now, asked.of)
 
     def _result_receipt(self, name: str) -> ResultReceipt:
         experiment, tip = self._now.need(Experiment, name), self._now.tip

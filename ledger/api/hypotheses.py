@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any, get_args
 
 from ledger.api.base import Receipt, check_choice, command, listed
-from ledger.api.inputs import Attachments, Files
+from ledger.api.code import CodeMethods
+from ledger.api.inputs import Attachments, Code, Files
 from ledger.api.leases import LeaseMethods
 from ledger.errors import InputError, RuleError
 from ledger.events.terms import HypothesisVerdict, hypothesis_of
@@ -23,7 +24,7 @@ class HypothesisReceipt(Receipt, frozen=True):
     status: HypothesisStatus
 
 
-class HypothesisMethods(LeaseMethods):
+class HypothesisMethods(LeaseMethods, CodeMethods):
     @command
     def propose(
         self,
@@ -32,16 +33,20 @@ class HypothesisMethods(LeaseMethods):
         objective: str | None = None,
         expect: str = "",
         detail: str = "",
-        patch: StrPath | bytes | None = None,
+        patch: StrPath | bytes | Code | None = None,
         attach: Attachments = (),
+        reserved: bool = False,
         token: str | None = None,
     ) -> HypothesisReceipt:
-        """`objective` may be left out while there is only one. Passing an ideator's token finishes that lease."""
+        """`objective` may be left out while there is only one. Passing an ideator's token finishes that lease.
+
+        A `reserved` hypothesis is one that you will run yourself: it is not offered to experimenters.
+        """
         lease = None if token is None else self._lease(token, "ideator")
         if lease is not None and objective is None and not SHORT_ID.fullmatch(lease.subjects[0]):
             objective = lease.subjects[0]
         files, name = Files(), next_id(self._now.state, "H")
-        patch_name = None if patch is None else files.add("change.patch", patch)
+        change = files.add_change(patch)
         files.add_all(attach)
         self._append(
             "hypothesis.proposed",
@@ -51,8 +56,9 @@ class HypothesisMethods(LeaseMethods):
             title=title,
             expect=expect,
             detail=detail,
-            patch=patch_name,
             lease=lease and lease.id,
+            reserved=reserved,
+            **change,
         )
         return self._hypothesis_receipt(name)
 
@@ -116,7 +122,7 @@ class HypothesisMethods(LeaseMethods):
                 "title": title or " + ".join(map(self._now.title, revisions))[:_MOST_TITLE],
                 "expect": expect or "",
                 "detail": detail or "",
-                "patch": None if patch is None else files.add("change.patch", patch),
+                **files.add_change(patch),
             }
         elif (title, expect, detail, patch) != (None, None, None, None):
             raise InputError("bad_field", f"To {verdict} takes no new text.", "Use --refine to change the text.")
@@ -152,13 +158,11 @@ class HypothesisMethods(LeaseMethods):
     ) -> tuple[dict[str, Any], Files]:
         hypothesis, files = self._now.hypothesis(name), Files()
         old = self._now.wording(hypothesis.latest)
-        if patch is None and old.get("patch"):
-            patch = self._journal.attachment(self._now, self._now.revision(name).created, old["patch"])
+        change = self._change_of(self._now, hypothesis.latest) if patch is None else patch
         given = {"title": title, "expect": expect, "detail": detail}
         wording: dict[str, Any] = {key: old.get(key, "") if text is None else text for key, text in given.items()}
         wording["revision"] = f"{name}.{hypothesis.revisions + 1}"
-        wording["patch"] = files.add("change.patch", patch) if patch else None
-        return wording, files
+        return wording | files.add_change(change), files
 
     def _review_lease(self, work: list[str], combining: bool) -> tuple[Lease, list[str]]:
         tokens = [item for item in work if not SHORT_ID.fullmatch(item) or item[0] in "Ll"]

@@ -72,6 +72,13 @@ class Files(dict[str, bytes]):
         names = {key: self.add(prefix + name, patch) for key, (name, patch) in patches.items() if patch}
         return {"anchor": code.anchor, "base": code.base, "tree": code.tree, **names}
 
+    def add_change(self, change: StrPath | bytes | Code | None) -> dict[str, Any]:
+        """A hypothesis's patch, alone or with the trees that it joins."""
+        if isinstance(change, Code):
+            code = self.add_code(change) or {}
+            return {"patch": code.get("patch"), "code": code}
+        return {"patch": self.add("change.patch", change)} if change else {}
+
     def add_all(self, attach: Attachments) -> None:
         if isinstance(attach, Mapping):
             for name, content in attach.items():

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ledger.api.base import Base, Receipt, check_choice, command, listed, receipt
+from ledger.api.base import Base, Receipt, check_choice, check_limit, command, listed, receipt
 from ledger.errors import InputError, NoWorkError, RuleError
 from ledger.events.terms import WORK_ROLES, WorkRole
 from ledger.events.times import Duration, later, parse_duration
@@ -90,6 +90,7 @@ class LeaseMethods(Base):
         """Open work, in the order in which each role is offered it. `limit` applies to each role."""
         if role is not None:
             check_choice("role that takes work", role, WORK_ROLES)
+        check_limit(limit)
         return self._journal.read(lambda now: work_list(now, role, limit), at)
 
     def package(self, lease: str, *, at: At = None) -> Package:

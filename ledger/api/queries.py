@@ -1,9 +1,12 @@
 """The views. Each takes `at`, a seq or a time, to show the ledger as it was then."""
 
-from ledger.api.base import Base
+from functools import partial
+
+from ledger.api.base import Base, check_limit
 from ledger.errors import InputError
+from ledger.rules.records import Experiment
 from ledger.trust.checkpoint import Checkpoint
-from ledger.views import evidence, history, leaderboard, search, status, why
+from ledger.views import details, evidence, history, leaderboard, search, status, why, wins
 from ledger.views.snapshot import At, Snapshot
 
 
@@ -15,6 +18,7 @@ class QueryMethods(Base):
         self, objective: str | None = None, *, everything: bool = False, limit: int | None = None, at: At = None
     ) -> leaderboard.Leaderboard:
         """`everything` adds rejected results, baselines and imported rows. `limit` applies to each board."""
+        check_limit(limit)
         return self._journal.read(lambda now: leaderboard.leaderboard(now, objective, everything, limit), at)
 
     def log(
@@ -27,20 +31,32 @@ class QueryMethods(Base):
         at: At = None,
     ) -> history.Log:
         """Events, oldest first; `limit` keeps the newest. `event_type` is a whole type or its noun."""
+        check_limit(limit)
         return self._journal.read(lambda now: history.log(now, about, actor, event_type, limit), at)
 
-    def show(self, name: str, *, at: At = None) -> history.Details:
+    def show(self, name: str | int, *, at: At = None) -> history.Details:
         """A short id, an objective, an actor, or an event by its seq or id."""
-        return self._journal.read(lambda now: history.show(now, name), at)
+        return self._journal.read(lambda now: history.show(now, str(name)), at)
+
+    def hypothesis(self, name: str, *, at: At = None) -> details.HypothesisView:
+        return self._journal.read(lambda now: details.hypothesis_view(now, now.revision(name)), at)
+
+    def experiment(self, name: str, *, at: At = None) -> details.ExperimentView:
+        return self._journal.read(lambda now: details.experiment_view(now, now.need(Experiment, name.upper())), at)
 
     def why(self, name: str, *, at: At = None) -> why.Why:
         return self._journal.read(lambda now: why.why(now, name), at)
 
     def search(self, text: str, *, limit: int | None = 20, at: At = None) -> search.SearchResults:
+        check_limit(limit)
         return self._journal.read(lambda now: search.search(now, text, limit), at)
 
     def evidence(self, integration: str, *, at: At = None) -> evidence.Evidence:
         return self._journal.read(lambda now: evidence.evidence(now, integration), at)
+
+    def wins(self, objective: str | None = None, *, at: At = None) -> wins.Wins:
+        """Each kept change, imported or native, with its gain beside the noise."""
+        return self._journal.read(lambda now: wins.wins(now, objective, partial(self._journal.attachment, now)), at)
 
     def attachment(self, name: str, file: str, *, at: At = None) -> bytes:
         """The newest file of that name among the events about `name`, or attached to the event with that seq."""

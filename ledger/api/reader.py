@@ -2,11 +2,11 @@
 
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from typing import TypeVar
 
-from ledger.errors import InputError, UnavailableError, VerificationError
+from ledger.errors import InputError, VerificationError
 from ledger.events.times import timestamp
 from ledger.storage.lock import locked
 from ledger.storage.repository import Repository
@@ -18,6 +18,10 @@ T = TypeVar("T")
 Progress = Callable[[int, int], None]  # events done, and an estimate of all
 INDEX_NAME = "index.sqlite"
 _DISK_TROUBLE = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_PERM", "SQLITE_BUSY")
+
+
+class _UnwritableError(sqlite3.OperationalError):
+    sqlite_errorname = "SQLITE_READONLY"
 
 
 def clock() -> str:
@@ -58,7 +62,11 @@ class Reader:
             return database
         from ledger.views.indexing import catch_up
 
-        with nullcontext() if self._in_memory else self.lock():
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(nullcontext() if self._in_memory else self.lock())
+            except OSError as error:
+                raise _UnwritableError(str(error)) from None
             database = self._open()
             database.prepare()
             self.fault = catch_up(database, self.repository, self.repository.head() or head, self._progress)
@@ -87,20 +95,16 @@ class Reader:
         for last_resort in (False, True):
             try:
                 return action()
-            except (sqlite3.DatabaseError, OSError) as error:
+            except sqlite3.DatabaseError as error:
                 self.discard(error, to_memory=last_resort)
-        try:
-            return action()
-        except OSError as error:
-            hint = "Check the disk and the folder's permissions, then try again."
-            raise UnavailableError("write_failed", f"Cannot use {self.repository.path}: {error}", hint) from None
+        return action()
 
     def discard(self, error: Exception, *, to_memory: bool = False) -> None:
         """Deletes a damaged index. One that merely cannot be written is left for later."""
         failed_file = self._opened_file
         self.close()
         name = getattr(error, "sqlite_errorname", "")
-        self._in_memory = to_memory or isinstance(error, OSError) or name.startswith(_DISK_TROUBLE)
+        self._in_memory = to_memory or name.startswith(_DISK_TROUBLE)
         if not self._in_memory:
             with suppress(OSError), self.lock():
                 if self._file() == failed_file:  # else another process has replaced it already
@@ -115,7 +119,7 @@ class Reader:
     def _file(self) -> int | None:
         try:
             return self._path.stat().st_ino
-        except FileNotFoundError:
+        except OSError:
             return None
 
     def _open(self) -> Database:

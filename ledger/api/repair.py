@@ -3,6 +3,7 @@
 from ledger.api.base import Base, Receipt
 from ledger.errors import RuleError
 from ledger.rules.lifecycle import UPGRADE_NEEDED
+from ledger.trust.trees import DAMAGED
 
 
 class RepairReceipt(Receipt, frozen=True):
@@ -18,7 +19,7 @@ class RepairMethods(Base):
         from ledger.storage.history import commits_since
 
         repository, fault = self._journal.repository, self._journal.reader.fault
-        if fault is not None and fault.code == UPGRADE_NEEDED:
+        if fault is not None and fault.code in (UPGRADE_NEEDED, DAMAGED):
             raise fault
         valid = self._now.database.position.head
         bad, _ = commits_since(repository, repository.head() or "", valid)

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from ledger.events.fields import (
+    GitId,
     HypothesisId,
     Label,
     MetricName,
@@ -29,7 +30,7 @@ class Bound(Model):
 
 
 class ObjectiveSet(Model):
-    """A whole revision of an objective: what to improve and how to measure it."""
+    """A whole revision of an objective: what to improve and how to measure it. `commit` is where the target stood."""
 
     objective: ObjectiveName
     revision: Positive
@@ -44,6 +45,7 @@ class ObjectiveSet(Model):
     timeout_seconds: Positive | None = None
     protect: list[Label] = []
     link: list[Label] = []
+    commit: GitId | None = None
     reason: Text = ""
 
 

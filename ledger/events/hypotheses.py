@@ -6,29 +6,34 @@ from typing import Annotated
 from pydantic import Field
 
 from ledger.events.fields import FileName, HypothesisId, Label, LeaseId, Model, ObjectiveName, Reason, RevisionId, Text
-from ledger.events.files import WithFiles
+from ledger.events.files import Code, WithFiles
 from ledger.events.terms import Decision, HypothesisVerdict
 
 
-class Wording(WithFiles):
+class Wording(Model):
     title: Label
     expect: Text = ""
     detail: Text = ""
     patch: FileName | None = None
+    code: Code | None = None
 
     def named_files(self) -> Iterable[str | None]:
-        return (self.patch,)
+        return (self.patch, self.code.base_patch, self.code.patch) if self.code else (self.patch,)
 
 
-class HypothesisProposed(Wording):
-    """A change and its expected effect on one objective. It is revision 1, and finishes `lease` if given."""
+class HypothesisProposed(Wording, WithFiles):
+    """A change and its expected effect on one objective. It is revision 1, and finishes `lease` if given.
+
+    `reserved` says that its author will run it, so it need not be offered to experimenters.
+    """
 
     hypothesis: HypothesisId
     objective: ObjectiveName
     lease: LeaseId | None = None
+    reserved: bool = False
 
 
-class HypothesisRevised(Wording):
+class HypothesisRevised(Wording, WithFiles):
     """The whole text of the next revision."""
 
     revision: RevisionId
@@ -42,15 +47,11 @@ class HypothesisWithdrawn(Model):
     reason: Reason
 
 
-class Rewrite(Model):
+class Rewrite(Wording):
     """The revision that a reviewer writes when refining or combining."""
 
     revision: RevisionId
     objective: ObjectiveName
-    title: Label
-    expect: Text = ""
-    detail: Text = ""
-    patch: FileName | None = None
 
 
 class HypothesisReviewed(WithFiles):
@@ -63,7 +64,7 @@ class HypothesisReviewed(WithFiles):
     reason: Reason
 
     def named_files(self) -> Iterable[str | None]:
-        return (self.rewrite.patch,) if self.rewrite else ()
+        return self.rewrite.named_files() if self.rewrite else ()
 
 
 class HypothesisDecided(Model):

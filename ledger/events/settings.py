@@ -55,6 +55,8 @@ def parse_setting(key: str, value: Duration) -> str | int:
     kind = _spec(key).kind
     if kind == "duration":
         return parse_duration(value)
+    if not isinstance(value, str | int):
+        check_setting(key, value)
     text = str(value)
     if kind == "count" and text.isdecimal() and len(text) < 20:
         return int(text)

@@ -11,7 +11,7 @@ from ledger.interchange.rows import Row
 from ledger.interchange.sections import Remarks
 from ledger.interchange.vocabulary import HASH
 from ledger.storage.git_command import git
-from ledger.target.repository import _PATCH_OPTIONS, Target
+from ledger.target.repository import PATCH_OPTIONS, Target
 
 MAX_PATCH_BYTES = 128 << 20  # in one import
 _ROWS_AT_ONCE = 50
@@ -101,5 +101,5 @@ def _resolve(target: Target, names: set[str]) -> dict[str, str]:
 def _diffs(target: Target, pairs: set[tuple[str, str]]) -> dict[tuple[str, str], bytes]:
     """Git prints each pair of trees, then its patch. No line of a patch looks like such a pair."""
     asked = "".join(f"{old} {new}\n" for old, new in pairs).encode()
-    parts = _TREE_PAIR.split(git(target.root, "diff-tree", "--stdin", *_PATCH_OPTIONS, stdin=asked))
+    parts = _TREE_PAIR.split(git(target.root, "diff-tree", "--stdin", *PATCH_OPTIONS, stdin=asked))
     return {(parts[at].decode(), parts[at + 1].decode()): parts[at + 2] for at in range(1, len(parts), 3)}

@@ -12,6 +12,7 @@ from ledger.lab.numbers import UnreadableError, read_number
 from ledger.views.direction import ObjectiveView
 
 MAX_LOG_BYTES = 64 << 20
+_IF_IT_FAILED = "If the run went wrong, record no numbers: ledger attest --failed --attach LOG ..."
 _MOST_NAME = 100
 _LOOK_AHEAD = 400
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[()][0-9A-B]|[@-_])")
@@ -21,7 +22,15 @@ _SEPARATOR = re.compile(r"(?<![<>!=:])[:=：](?![=:]|//)")
 # The words before a separator, matched on the reversed text so that the work per separator is bounded.
 _WORD = r"[^\s\x00-\x1f\x7f-\x9f=:：|,;<>(){}\[\]\"'*]+"
 _NAME_REVERSED = re.compile(rf"\s*[\"'*]*((?:[)\]]{_WORD}[(\[] ?)?{_WORD}(?: {_WORD})*)")
-_NOT_PART_OF_NAME = re.compile(r"[^\w]+|[-+.]?[0-9].*|nan|inf|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|METRIC")
+_ENDS_PREFIX = re.compile(r"[^\w]+|nan|inf|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR")
+_COUNT = re.compile(r"[-+.#]?[0-9]")
+_COUNTER = re.compile(r"epoch|step|iter|iteration|batch|round|run|episode|trial|update|[-+.]?[0-9].*", re.IGNORECASE)
+_INDENTED_JSON = re.compile(r"^(?:\S[^\n{]*+)?\{\r?\n(?:[ \t][^\n]*+\n)++\}", re.MULTILINE)
+_STARTS_WITH_KEY = re.compile(r"""\s+["'][^"']*["']\s*:""")
+_QUOTES_SOURCE = re.compile(
+    r':[0-9]+: \w*Warning: |^\s*File ".*", line [0-9]'
+)  # as Python's warnings and tracebacks do
+_BROKEN = "{...}"
 _VALID_NAME = re.compile(rf"[^\x00-\x1f\x7f-\xa0<=>\ud800-\udfff\ufffd]{{1,{_MOST_NAME}}}")
 _JSON = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)  # numbers are judged as text
 
@@ -35,6 +44,10 @@ class _Found(NamedTuple):
     text: str
     line: int
     explicit: bool
+
+    @property
+    def rank(self) -> tuple[bool, int]:
+        return self.explicit, self.line
 
 
 def read_metrics(
@@ -61,7 +74,7 @@ def read_metrics(
         except UnreadableError as problem:
             message = f"{name} on line {line}: the value {problem}."
             if explicit or name in wanted:
-                hint = f"Have the run print `METRIC {name}=NUMBER`. If the run went wrong, record that with --failure."
+                hint = f"Have the run print `METRIC {name}=NUMBER`. {_IF_IT_FAILED}"
                 raise InputError("bad_metric", message, hint) from None
             if problem.numeric:
                 warnings.append(f"Left out {message}")
@@ -95,7 +108,7 @@ def parse_pairs(pairs: Sequence[str]) -> dict[str, float]:
             if re.search(r"[^-+−.0-9eE]|[0-9][-+]", text):
                 raise UnreadableError(f"{text!r:.60} is more than a number")
         except UnreadableError as problem:
-            hint = "Give a plain number such as 0.42 or 1e-3. If the run went wrong, record that with --failure."
+            hint = f"Give a plain number such as 0.42 or 1e-3. {_IF_IT_FAILED}"
             raise InputError("bad_metric", f"{name}: the value {problem}.", hint) from None
     return metrics
 
@@ -154,33 +167,33 @@ def _leaves(document: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, s
 
 
 def _by_line(text: str) -> Iterator[tuple[str, _Found]]:
+    # An indented JSON object is read as its first line, with blank lines left to keep the numbering.
+    text = _INDENTED_JSON.sub(lambda block: " ".join(block[0].split()) + "\n" * block[0].count("\n"), text)
+    quotes_source = False
     for number, whole_line in enumerate(text.split("\n"), 1):
-        if not _SEPARATOR.search(whole_line):
+        is_source, quotes_source = quotes_source and whole_line[:1] == " ", bool(_QUOTES_SOURCE.search(whole_line))
+        if is_source or not _SEPARATOR.search(whole_line):
             continue
         for line in _REDRAW.split(whole_line):
-            loose, *explicit = _EXPLICIT.split(line)
-            for index, part in enumerate((loose, *explicit)):
+            for index, part in enumerate(_EXPLICIT.split(line)):
                 for name, value in _in_line(part, explicit=index > 0):
                     yield name, _Found(value, number, index > 0)
 
 
 def _in_line(line: str, explicit: bool) -> Iterator[tuple[str, str]]:
-    start = line.find("{")
-    if start < 0:
-        yield from _pairs(line, explicit)
-        return
-    try:
-        document, end = _JSON.raw_decode(line, start)
-    except (ValueError, RecursionError):
-        # Not JSON, though perhaps a Python dict. One that is cut off or nested cannot be read pair by pair.
-        sound = line.count("{") == line.count("}") == 1
-        yield from _pairs(line[:start], explicit)
-        for name, value in _pairs(line[start:], explicit):
-            yield name, value if sound else "{...}"
-        return
-    yield from _pairs(line[:start], explicit)
-    yield from ((name, value) for name, _, value in _leaves(document))
-    yield from _pairs(line[end:].partition("{")[0], explicit)
+    end = 0
+    while (start := line.find("{", end)) >= 0:
+        yield from _pairs(line[end:start], explicit)
+        try:
+            document, end = _JSON.raw_decode(line, start)
+        except (ValueError, RecursionError):
+            # Not JSON, though perhaps a Python dict. One that is cut off or nested cannot be read pair by pair.
+            sound = line.count("{", start) == line.count("}", start) == 1
+            yield from ((name, value if sound else _BROKEN) for name, value in _pairs(line[start:], explicit))
+            return
+        yield from ((name, value) for name, _, value in _leaves(document))
+    adrift = end == 0 and _STARTS_WITH_KEY.match(line)  # of an object that began on another line, perhaps a nested one
+    yield from ((name, _BROKEN if adrift else value) for name, value in _pairs(line[end:], explicit))
 
 
 def _pairs(line: str, explicit: bool) -> Iterator[tuple[str, str]]:
@@ -188,18 +201,26 @@ def _pairs(line: str, explicit: bool) -> Iterator[tuple[str, str]]:
     previous = 0
     for separator in _SEPARATOR.finditer(line):
         before = line[max(previous, separator.start() - 2 * _MOST_NAME) : separator.start()]
-        follows_value, previous = previous > 0, separator.end()
+        after_equals, previous = line[previous - 1 : previous] == "=", separator.end()
         match = _NAME_REVERSED.match(before[::-1])
         if match is None:
             continue
         *earlier, last = match[1][::-1].split(" ")
-        if follows_value and earlier and match.end() >= len(before.lstrip()):
+        if after_equals and earlier and match.end() >= len(before.lstrip()):
             earlier.pop(0)  # the value of the pair before
-        words = [last]
-        while earlier and not _NOT_PART_OF_NAME.fullmatch(earlier[-1]):
-            words.insert(0, earlier.pop())
         if any(map(str.isalpha, last)) and (explicit or not re.match(r"[-0-9]+T[0-9]|--", last)):
-            yield " ".join(words), line[previous : previous + _LOOK_AHEAD]
+            yield " ".join([*_qualifiers(earlier), last]), line[previous : previous + _LOOK_AHEAD]
+
+
+def _qualifiers(words: list[str]) -> list[str]:
+    """Those that belong to the name: `top 5` does, while `Epoch 3` and `INFO` do not."""
+    for at in reversed(range(len(words))):
+        counts = _COUNT.match(words[at]) and (
+            at == 0 or _ENDS_PREFIX.fullmatch(words[at - 1]) or _COUNTER.fullmatch(words[at - 1])
+        )
+        if counts or _ENDS_PREFIX.fullmatch(words[at]):
+            return words[at + 1 :]
+    return words
 
 
 def _folded(name: str) -> str:
@@ -207,10 +228,10 @@ def _folded(name: str) -> str:
 
 
 def _adopt_spelling(found: dict[str, _Found], name: str, wanted: Sequence[str]) -> None:
-    """`Loss` counts as `loss`, and a Greek mu as a micro sign, when the log has no exact match of the same rank."""
+    """`Loss` counts as `loss`, and a Greek mu as a micro sign, unless both are wanted."""
     others = [other for other in found if other not in wanted and _folded(other) == _folded(name)]
-    best = max(others, key=lambda other: (found[other].explicit, found[other].line), default=None)
-    if best is not None and (name not in found or found[best].explicit > found[name].explicit):
+    best = max(others, key=lambda other: found[other].rank, default=None)
+    if best is not None and (name not in found or (len(name) > 1 and found[best].rank > found[name].rank)):
         found[name] = found.pop(best)
 
 

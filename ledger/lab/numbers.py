@@ -5,10 +5,11 @@ import re
 
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?(?:nan|inf|infinity|∞)(?!\w)", re.IGNORECASE)
-_ENDING = re.compile(r"""[.!]?(?:$|\s|[|;)\]}"']|,(?![0-9])|±|\+/?-)""")
+_ENDING = re.compile(r"""[.!]?(?:$|\s|[|;)\]}]|[,"'](?![0-9])|±|\+/?-)""")
 # After a space, each of these changes what the digits before it mean, or offers a second value.
 _QUALIFIER = re.compile(
-    r"""\s+(?: [%‰] | [kKMBG](?![\w/]) | (?:thousand|million|billion|percent)\b | [x×*]\s*10 | [eE][-+]?[0-9]
+    r"""\s+(?: [%‰] | [kKMBG](?![\w/]) | (?:thousand|million|billion|percent)\b | [x×]\s*10 | [eE][-+]?[0-9]
+             | (?:\*+|/|\+(?!/?-))\s*[\w(] | (?:of|out\ of|d|h|m|min|days?|hours?|minutes?)\s+[0-9]
              | (?:(?:-+>|=>|→|[-–~/]|to\s|or\s)\s*)? [-+]?\.?[0-9][-+0-9.,eE]*
                (?=$|\s*[|;)\]]|\s+[^\s:=]+\s*(?:$|[:=])|\s+[0-9]) )""",
     re.VERBOSE,
@@ -36,7 +37,7 @@ def read_number(text: str, unit: str | None = None) -> float:
     rest = text[number.end() :]
     if unit and rest.lstrip().startswith(unit):
         rest = rest.lstrip().removeprefix(unit)
-    elif qualifier := _QUALIFIER.match(rest):
+    if qualifier := _QUALIFIER.match(rest):
         raise UnreadableError(f"{number[0] + qualifier[0]!r:.60} could be read in two ways")
     if not _ENDING.match(rest) or number.end() == _MOST_CHARACTERS:
         raise UnreadableError(f"{word!r:.60} could be read in two ways")

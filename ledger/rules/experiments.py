@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ledger.events.event import Event
     from ledger.events.measurements import BaselineRecorded, HistoryImported, MeasurementRecorded, MeasurementSalvaged
 
-_RELATIONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+RELATIONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 def open_experiment(draft: Draft, event: Event, lease: Lease, name: str, objective_revision: int | None) -> None:
@@ -47,7 +47,7 @@ def measure(draft: Draft, event: Event, data: MeasurementRecorded) -> None:
         metric
         for metric, relation, limit in objective.bounds
         for run in runs
-        if metric in run and not _RELATIONS[relation](run[metric], limit)
+        if metric in run and not RELATIONS[relation](run[metric], limit)
     }
     sampled = before.sampled or any(objective.metric in run for run in runs)
     measured[before.tree] = MeasuredTree(before.tree, before.base, sampled, tuple(sorted({*before.broken, *broken})))

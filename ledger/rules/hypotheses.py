@@ -33,7 +33,7 @@ def propose(draft: Draft, event: Event, data: HypothesisProposed) -> None:
                 "wrong_lease", f"{lease.id} is for {lease.subjects[0]}.", "Propose without the token, or use revise."
             )
         end_lease(draft, lease.id, "finished")
-    _create(draft, event, data.hypothesis, data.objective, _after_gate(draft))
+    _create(draft, event, data.hypothesis, data.objective, _after_gate(draft), data.reserved)
 
 
 def revise(draft: Draft, event: Event, data: HypothesisRevised) -> None:
@@ -42,7 +42,7 @@ def revise(draft: Draft, event: Event, data: HypothesisRevised) -> None:
 
 
 def withdraw(draft: Draft, event: Event, data: HypothesisWithdrawn) -> None:
-    set_status(draft, _take_over(draft, event, data.hypothesis).id, "withdrawn")
+    _close(draft, _take_over(draft, event, data.hypothesis).id, "withdrawn")
 
 
 def review(draft: Draft, event: Event, data: HypothesisReviewed) -> None:
@@ -76,10 +76,10 @@ def _after_gate(draft: Draft) -> HypothesisStatus:
     return "waiting" if setting(draft, "review.hypotheses") == "on" else "ready"
 
 
-def _create(draft: Draft, event: Event, name: str, objective: str, status: HypothesisStatus) -> None:
+def _create(draft: Draft, event: Event, name: str, objective: str, status: HypothesisStatus, reserved: bool) -> None:
     need(draft, Objective, objective)
     claim_id(draft, name)
-    hypothesis = Hypothesis(name, objective, event.actor, event.seq, status, revisions=0)
+    hypothesis = Hypothesis(name, objective, event.actor, event.seq, status, revisions=0, reserved=reserved)
     draft.put(hypothesis)
     _add_revision(draft, event, hypothesis, f"{name}.1", status)
 
@@ -104,16 +104,16 @@ def _take_over(draft: Draft, event: Event, hypothesis_id: str) -> Hypothesis:
             "Ask its author or an administrator. If it was sent back, lease it first: "
             f"ledger work request --role ideator --on {hypothesis.id}",
         )
-    else:
-        _end_own_review(draft, hypothesis.id)
+    elif lease is not None and lease.role != "experimenter":  # an experiment carries on with the revision it pinned
+        end_lease(draft, lease.id, "released")
     return hypothesis
 
 
-def _end_own_review(draft: Draft, hypothesis_id: str) -> None:
-    """Nothing is left to review. An experiment or integration carries on with the revision that it pinned."""
-    lease_id = need(draft, Hypothesis, hypothesis_id).lease
-    if lease_id is not None and need(draft, Lease, lease_id).opened is None:
+def _close(draft: Draft, hypothesis_id: str, status: HypothesisStatus) -> None:
+    """Any lease that is left on it is the actor's own."""
+    if (lease_id := need(draft, Hypothesis, hypothesis_id).lease) is not None:
         end_lease(draft, lease_id, "released")
+    set_status(draft, hypothesis_id, status)
 
 
 def _check_review_shape(lease: Lease, data: HypothesisReviewed) -> None:
@@ -138,8 +138,7 @@ def _combine(draft: Draft, event: Event, revisions: list[str], rewrite: Rewrite)
         hypothesis = check_latest(draft, revision_id)
         check_not_author(draft, event.actor, revision_id)
         check_unleased(draft, hypothesis.id, hypothesis.lease, unless_by=event.actor)
-        _end_own_review(draft, hypothesis.id)
-        set_status(draft, hypothesis.id, "superseded")
+        _close(draft, hypothesis.id, "superseded")
         draft.change(Hypothesis, hypothesis.id, superseded_by=name)
     check_next(rewrite.revision, f"{name}.1")
-    _create(draft, event, name, rewrite.objective, "ready")
+    _create(draft, event, name, rewrite.objective, "ready", reserved=False)

@@ -98,6 +98,7 @@ class Hypothesis(Record, frozen=True):
     lease: str | None = None
     in_backlog: bool = False
     superseded_by: str | None = None
+    reserved: bool = False
 
     @property
     def latest(self) -> str:

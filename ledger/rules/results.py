@@ -120,7 +120,8 @@ def _check_acceptable(draft: Draft, experiment: Experiment) -> None:
             f"{experiment.id} has no sample of {metric}, so it cannot be accepted.",
             f"Its experimenter records one before attesting: ledger measure --token TOKEN {metric}=VALUE",
         )
-    for metric in code.broken:
+    treeless = (metric for other in experiment.measured if other.tree is None for metric in other.broken)
+    for metric in (*code.broken, *treeless):
         if metric not in experiment.regressions:
             raise RuleError(
                 "undeclared_regression",
@@ -134,7 +135,7 @@ def _answer_follow_up(draft: Draft, experiment: Experiment) -> None:
     if asked is None or need(draft, Revision, experiment.revision).follow_up != asked:
         return
     original = need(draft, Experiment, asked.of).tree
-    if asked.kind == "confirm" and None not in (original, experiment.tree) and original != experiment.tree:
+    if asked.kind == "confirm" and original not in (None, experiment.tree):
         raise RuleError(
             "not_same_change",
             f"Confirming {asked.of} means measuring its tree, {original}.",

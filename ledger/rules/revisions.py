@@ -42,7 +42,7 @@ def check_status(state: State, revision_id: str, wanted: HypothesisStatus) -> Hy
     name = hypothesis.id
     situation, hint = {
         "waiting": ("awaits review", f"A reviewer can pass it: ledger review {name} --accept -m REASON"),
-        "ready": ("is ready for experiments", "See what is open: ledger work list"),
+        "ready": ("is already ready, so it awaits no review or revision", f"See where it stands: ledger why {name}"),
         "sent_back": ("was sent back for revision", f"Revise it first: ledger revise {name} --title TEXT"),
     }[hypothesis.status]
     raise RuleError(f"not_{wanted}", f"{name} {situation}.", hint)
@@ -51,7 +51,8 @@ def check_status(state: State, revision_id: str, wanted: HypothesisStatus) -> Hy
 def set_status(draft: Draft, hypothesis_id: str, status: HypothesisStatus) -> None:
     """Also keeps the objective's backlog, its count of untried hypotheses, in step."""
     hypothesis = need(draft, Hypothesis, hypothesis_id)
-    in_backlog = status in ("waiting", "ready") and not need(draft, Revision, hypothesis.latest).experiments
+    untried = status in ("waiting", "ready") and not need(draft, Revision, hypothesis.latest).experiments
+    in_backlog = untried and not hypothesis.reserved
     draft.change(Hypothesis, hypothesis_id, status=status, in_backlog=in_backlog)
     if in_backlog != hypothesis.in_backlog:
         objective = need(draft, Objective, hypothesis.objective)

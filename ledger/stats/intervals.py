@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-_NORMAL_975 = 1.959963984540054
-
 
 class Estimate(NamedTuple):
     value: float
@@ -25,9 +23,8 @@ def spread(values: Sequence[float]) -> float:
     return math.hypot(*(value - centre for value in values)) / math.sqrt(len(values) - 1)
 
 
-def _central_mass(t: float, degrees: int) -> float:
-    """P(|T| < t), by the finite series for whole degrees of freedom (Abramowitz and Stegun 26.7.3-4)."""
-    angle = math.atan(t / math.sqrt(degrees))
+def _central_mass(angle: float, degrees: int) -> float:
+    """P(|T| < sqrt(degrees) tan(angle)), by the finite series for whole degrees of freedom."""
     odd = degrees % 2
     term, total = math.cos(angle) if odd else 1.0, 0.0
     for power in range(odd, degrees - 1, 2):
@@ -36,27 +33,31 @@ def _central_mass(t: float, degrees: int) -> float:
     return 2 / math.pi * (angle + math.sin(angle) * total) if odd else math.sin(angle) * total
 
 
-@lru_cache(maxsize=256)
-def t_975(degrees: int) -> float:
-    if degrees > 200:
-        z = _NORMAL_975
+@lru_cache(maxsize=4096)
+def t_quantile(probability: float, degrees: int) -> float:
+    """Of Student's t, for a probability of a half or more."""
+    if degrees > 100:
+        from statistics import NormalDist
+
+        z = NormalDist().inv_cdf(probability)
         return z + (z**3 + z) / (4 * degrees) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * degrees**2)
-    low, high = _NORMAL_975, 13.0
-    for _ in range(40):
+    low, high = 0.0, math.pi / 2
+    for _ in range(44):
         middle = (low + high) / 2
-        low, high = (middle, high) if _central_mass(middle, degrees) < 0.95 else (low, middle)
-    return low
+        low, high = (middle, high) if _central_mass(middle, degrees) < 2 * probability - 1 else (low, middle)
+    return math.sqrt(degrees) * math.tan(low)
 
 
-def _around(value: float, error: float, degrees: int) -> Estimate:
-    low, high = value - t_975(degrees) * error, value + t_975(degrees) * error
+def around(value: float, error: float, degrees: int) -> Estimate:
+    margin = t_quantile(0.975, degrees) * error
+    low, high = value - margin, value + margin
     return Estimate(value, (low, high) if math.isfinite(low) and math.isfinite(high) else None)
 
 
 def estimate_mean(values: Sequence[float]) -> Estimate:
     if len(values) < 2:
         return Estimate(mean(values), None)
-    return _around(mean(values), spread(values) / math.sqrt(len(values)), len(values) - 1)
+    return around(mean(values), spread(values) / math.sqrt(len(values)), len(values) - 1)
 
 
 def estimate_difference(first: Sequence[float], second: Sequence[float]) -> Estimate | None:
@@ -68,6 +69,6 @@ def estimate_difference(first: Sequence[float], second: Sequence[float]) -> Esti
     errors = [spread(side) / math.sqrt(len(side)) for side in (first, second)]
     error = math.hypot(*errors)
     if not 0 < error < math.inf:
-        return _around(difference, error, 1)
+        return around(difference, error, 1)
     degrees = 1 / ((errors[0] / error) ** 4 / (len(first) - 1) + (errors[1] / error) ** 4 / (len(second) - 1))
-    return _around(difference, error, max(1, math.floor(degrees + 1e-9)))
+    return around(difference, error, max(1, math.floor(degrees + 1e-9)))

@@ -19,8 +19,10 @@ import pygit2
 
 from ledger.errors import InputError, UnavailableError, VerificationError
 from ledger.events.terms import MAX_EVENT_BYTES
+from ledger.storage.git_command import GitFailedError, git
 from ledger.storage.repository import Repository
 from ledger.trust.commits import Commit, Reading, read_commit, read_commits
+from ledger.trust.trees import DAMAGED, RESTORE
 
 _HEADER = re.compile(rb"tree ([0-9a-f]{40})\n(?:parent ([0-9a-f]{40})\n(parent )?)?")
 _WORTH_PROCESSES = 2000  # events; below this, starting them costs more than it saves
@@ -40,8 +42,10 @@ def commits_since(repository: Repository, head: str, known: str | None) -> tuple
     current: str | None = head
     while current is not None and current != known:
         try:
-            header = _HEADER.match(repository.read(current, "commit", MAX_EVENT_BYTES) or b"")
-        except InputError:
+            header = _HEADER.match(
+                repository.read(current, "commit", MAX_EVENT_BYTES) or _header_of(repository, current)
+            )
+        except (InputError, GitFailedError):
             header = None
         if header is None:
             raise _unreadable(repository, current)
@@ -50,12 +54,19 @@ def commits_since(repository: Repository, head: str, known: str | None) -> tuple
     return commits[::-1], current is not None
 
 
+def _header_of(repository: Repository, commit: str) -> bytes:
+    """For a commit whose message is too long to load here."""
+    asked = ("--git-dir=.", "rev-list", "--max-count=1", "--format=%T %P", commit)
+    tree, *parents = git(repository.path, *asked, env={"GIT_GRAFT_FILE": os.devnull}).split()[2:]
+    return b"tree %b\n" % tree + b"".join(b"parent %b\n" % parent for parent in parents)
+
+
 def _unreadable(repository: Repository, commit: str) -> VerificationError:
     if repository.git.is_shallow:
         message = "This clone is shallow, so the earlier commits are missing."
         return VerificationError(0, "shallow_clone", message, "Fetch them: git fetch --unshallow")
-    message = f"The commit {commit} is missing, damaged or over 1 MiB, so history cannot be traced to its start."
-    return VerificationError(0, "damaged_repository", message, "Restore the ledger from another copy.")
+    message = f"The commit {commit} is missing or damaged, so history cannot be traced to its start."
+    return VerificationError(0, DAMAGED, message, RESTORE)
 
 
 def estimated_events(repository: Repository, tree: str | None) -> int:

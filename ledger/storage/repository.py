@@ -6,10 +6,10 @@ from pathlib import Path
 import pygit2
 from pygit2.enums import ObjectType, RepositoryOpenFlag
 
-from ledger.errors import InputError, VerificationError
+from ledger.errors import InputError, LedgerError, VerificationError
 from ledger.storage.places import StrPath, common_git_folder
 from ledger.trust.layout import BRANCH
-from ledger.trust.trees import ObjectKind
+from ledger.trust.trees import DAMAGED, RESTORE, ObjectKind
 
 REF = f"refs/heads/{BRANCH}"
 FOLDER_NAME = "ledger"
@@ -77,8 +77,7 @@ class Repository:
             reference = self.git.references.get(self.ref)
             return None if reference is None else str(reference.resolve().target)
         except (pygit2.GitError, KeyError) as error:
-            hint = "Restore the branch from another copy of the ledger."
-            raise VerificationError(0, "damaged_repository", f"{self.ref} cannot be read: {error}", hint) from None
+            raise VerificationError(0, DAMAGED, f"{self.ref} cannot be read: {error}", RESTORE) from None
 
     def read(self, oid: str, kind: ObjectKind, limit: int) -> bytes | None:
         return self._read_tree(oid, kind, limit) if kind == "tree" else self._read(oid, kind, limit)
@@ -87,12 +86,16 @@ class Repository:
         for last_try in (False, True):
             try:
                 found, size = self._odb.read_header(oid)
-                if found == _KINDS[kind]:
-                    return self._odb.read(oid)[1] if size <= limit else None
+                if found != _KINDS[kind]:
+                    raise InputError("bad_tree", f"The git object {oid} is not a {kind}.", "")
+                return self._odb.read(oid)[1] if size <= limit else None
             except (KeyError, OSError, pygit2.GitError):
                 if not last_try:
                     self.reopen()  # another process may have merged the packs just then
-        raise InputError("damaged_repository", f"The git {kind} {oid} is missing or damaged.", "Clone it again.")
+        raise InputError(DAMAGED, f"The git {kind} {oid} is missing or damaged.", RESTORE)
 
     def file(self, commit: str, path: str) -> bytes:
-        return self.git[commit].peel(pygit2.Tree)[path].peel(pygit2.Blob).data
+        try:
+            return self.git[commit].peel(pygit2.Tree)[path].peel(pygit2.Blob).data
+        except (KeyError, OSError, pygit2.GitError):
+            raise LedgerError(DAMAGED, f"{path} is missing or damaged in {self.path}.", RESTORE) from None

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
@@ -10,10 +10,10 @@ from typing import Self
 from ledger.api.inputs import Code
 from ledger.errors import InputError
 from ledger.storage.git_command import GitFailedError, git
-from ledger.storage.places import StrPath
+from ledger.storage.places import StrPath, common_git_folder
 
 # Plumbing with these options gives the same patch whatever the user's git config says.
-_PATCH_OPTIONS = ("-p", "--binary", "--full-index", "--no-renames", "--no-ext-diff", "--no-textconv", "-U3")
+PATCH_OPTIONS = ("-p", "--binary", "--full-index", "--no-renames", "--no-ext-diff", "--no-textconv", "-U3")
 
 
 class Target:
@@ -23,20 +23,34 @@ class Target:
     @classmethod
     def around(cls, folder: StrPath | None = None) -> Self | None:
         """The working tree that holds the folder, by default the current one, if there is one."""
-        try:
-            return cls(Path(cls(Path(folder or ".")).text("rev-parse", "--show-toplevel")))
-        except GitFailedError:
-            return None
+        root = cls(Path(folder or ".")).optional("rev-parse", "--show-toplevel")
+        return cls(Path(root)) if root else None
+
+    @classmethod
+    def required(cls, folder: StrPath | None = None) -> Self:
+        target = cls.around(folder)
+        if target is None:
+            message = f"{Path(folder or '.').absolute()} is not in a git working tree."
+            raise InputError("no_repository", message, "Run this inside the repository that you research.")
+        return target
 
     def text(self, *arguments: str, stdin: bytes = b"", env: dict[str, str] | None = None) -> str:
         return os.fsdecode(git(self.root, *arguments, stdin=stdin, env=env)).removesuffix("\n")
 
-    def resolve(self, revision: str, kind: str) -> str | None:
-        """The id of the commit or tree that a revision names, if there is one."""
+    def optional(self, *arguments: str) -> str | None:
+        """For questions that git answers with no by failing."""
         try:
-            return self.text("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{{kind}}}")
+            return self.text(*arguments)
         except GitFailedError:
             return None
+
+    def names(self, *arguments: str, env: dict[str, str] | None = None) -> list[str]:
+        """For commands given -z."""
+        return self.text(*arguments, env=env).split("\0")[:-1]
+
+    def resolve(self, revision: str, kind: str) -> str | None:
+        """The id of the commit or tree that a revision names, if there is one."""
+        return self.optional("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{{kind}}}")
 
     def published_ancestor(self, commit: str) -> str | None:
         """The commit's newest first-parent ancestor, or itself, that a remote is known to have."""
@@ -44,7 +58,42 @@ class Target:
         return self.resolve(f"{unpublished[-1]}^", "commit") if unpublished else commit
 
     def diff(self, old: str, new: str) -> bytes:
-        return git(self.root, "diff-tree", *_PATCH_OPTIONS, old, new)
+        return git(self.root, "diff-tree", *PATCH_OPTIONS, old, new)
+
+    def diffstat(self, old: str, new: str) -> str:
+        return self.text("-c", "core.quotePath=false", "diff-tree", "-r", "--stat=100,60,20", "--no-color", old, new)
+
+    def changes(self, old: str | None, new: str, patterns: Sequence[str]) -> dict[str, str]:
+        """The new mode and id of each changed file that a path or wildcard matches. With no `old`, all are new."""
+        if not patterns:
+            return {}
+        old = old or self.text("hash-object", "-t", "tree", "--stdin")
+        specs = (f":(top){pattern}" for pattern in patterns)
+        fields = self.names("diff-tree", "-r", "-z", "--no-renames", old, new, "--", *specs)
+        return {path: " ".join(change.split()[1:4:2]) for change, path in zip(fields[::2], fields[1::2], strict=True)}
+
+    def overlay(self, tree: str, changes: dict[str, str]) -> str:
+        """The tree with those changes made."""
+        lines = b"".join(os.fsencode(f"{entry}\t{path}\0") for path, entry in changes.items())
+        with self.private_index() as env:
+            self.text("read-tree", tree, env=env)
+            self.text("update-index", "-z", "--index-info", stdin=lines, env=env)
+            return self.text("write-tree", env=env)
+
+    def rebuild(self, code: Code) -> None:
+        """Makes both of its trees exist here, from the anchor and the patches."""
+        if self.resolve(code.anchor, "commit"):
+            start, steps = code.anchor, [(code.base_patch, code.base), (code.patch, code.tree)]
+        elif self.resolve(code.base, "tree"):
+            start, steps = code.base, [(code.patch, code.tree)]
+        else:
+            message = f"This repository lacks the commit {code.anchor}, on which that code was built."
+            raise InputError("anchor_missing", message, "Fetch it, or run this in a clone of the right repository.")
+        for patch, expected in steps:
+            start = self.apply(start, patch)
+            if start != expected:
+                message = f"The recorded patches give the tree {start}, not the recorded {expected}."
+                raise InputError("wrong_tree", message, "The record cannot be trusted: ask whoever signed it.")
 
     def code(self, anchor: str, base: str, tree: str) -> Code:
         """The two trees, with the patches that rebuild them from the anchor commit."""
@@ -65,11 +114,30 @@ class Target:
 
     def export(self, tree: str, folder: Path) -> None:
         """Writes the tree's files into a folder."""
+        folder.mkdir(parents=True, exist_ok=True)
         with self.private_index() as env:
             self.text("read-tree", tree, env=env)
             self.text("checkout-index", "--all", "--force", f"--prefix={folder.absolute()}/", env=env)
+
+    def lend_history(self, tree: str, folder: Path) -> None:
+        """Makes an exported folder a repository at that tree, for evaluators that ask git what they are running."""
+        scratch = Target(folder)
+        scratch.text("init", "--quiet", "--template=", f"--object-format={'sha1' if len(tree) == 40 else 'sha256'}")
+        objects = common_git_folder(self.root) / "objects"
+        (folder / ".git/objects/info/alternates").write_bytes(os.fsencode(objects) + b"\n")
+        name = "ledger <ledger@ledger.invalid> 0 +0000"
+        commit = f"tree {tree}\nauthor {name}\ncommitter {name}\n\nThe code under test\n".encode()
+        (folder / ".git/HEAD").write_text(
+            scratch.text("hash-object", "-w", "-t", "commit", "--stdin", stdin=commit) + "\n"
+        )
+        scratch.text("read-tree", tree)
 
     @contextmanager
     def private_index(self) -> Iterator[dict[str, str]]:
         with tempfile.TemporaryDirectory(prefix="ledger-index-") as folder:
             yield {"GIT_INDEX_FILE": f"{folder}/index"}
+
+
+def head_commit() -> str | None:
+    """Where the repository around the current folder stands, if there is one."""
+    return Target(Path()).resolve("HEAD", "commit")

@@ -8,7 +8,7 @@ from ledger.rules.lifecycle import UPGRADE_NEEDED
 from ledger.rules.state import Changes, Draft, State
 from ledger.trust.chain import Step, accept, next_seq
 from ledger.trust.commits import Commit, Reading, read_commit
-from ledger.trust.trees import Objects
+from ledger.trust.trees import DAMAGED, RESTORE, Objects
 
 MERGE_COMMIT = "merge_commit"
 
@@ -36,6 +36,8 @@ def replay(
         try:
             accepted = _accept_commit(state, commit, reading, bad_commits)
         except VerificationError as error:
+            if error.code == DAMAGED:
+                raise VerificationError(error.seq, DAMAGED, error.message, RESTORE) from None
             if valid_tree is None:
                 raise VerificationError(error.seq, error.code, error.message, "Get a sound copy of it.") from None
             if fault is None and error.code == UPGRADE_NEEDED:
@@ -55,8 +57,10 @@ def _accept_commit(state: State, commit: Commit, reading: Reading, bad_commits: 
     for entry in entries:
         try:
             step = accept(draft if steps else state, entry)
-        except VerificationError:
-            raise
+        except VerificationError:  # an upgrade, which counts only in a sound commit
+            if flaw is None:
+                raise
+            break
         except LedgerError as error:
             raise VerificationError(next_seq(draft), error.code, error.message) from None
         is_repair = step.event.type == "ledger.repaired"

@@ -11,6 +11,8 @@ from typing import Literal, Protocol
 from ledger.errors import InputError
 
 MAX_TREE_BYTES = 1 << 20
+DAMAGED = "damaged_repository"  # this copy's fault, and no commit's: another copy may be whole
+RESTORE = "Restore this copy from a clone or a backup. `git fsck` says what is lost."
 _FOLDER, _FILE = b"40000", b"100644"
 _ENTRY = re.compile(rb"([0-7]{5,6}) ([^\0/]+)\0(.{20})", re.DOTALL)
 _EVENT_FOLDER_DEPTH = 3  # events/0000/12/
@@ -19,7 +21,7 @@ ObjectKind = Literal["commit", "tree", "blob"]
 
 class Objects(Protocol):
     def read(self, oid: str, kind: ObjectKind, limit: int) -> bytes | None:
-        """The object's bytes, or None if they pass `limit`. Raises InputError if it is missing or of another kind."""
+        """Its bytes, or None if they pass `limit`. Raises InputError if it is unreadable or of another kind."""
 
 
 class PathError(InputError):
@@ -31,7 +33,7 @@ class PathError(InputError):
 
 
 def added_files(objects: Objects, old: str | None, new: str, prefix: str = "") -> Iterator[tuple[str, str]]:
-    """Path and blob id of each added file, in git's order. `old` must be a valid ledger tree."""
+    """Path and blob id of each added file, in git's order. It means nothing unless `old` is a valid ledger tree."""
     before = _read(objects, old, prefix) if old else b""
     after = _read(objects, new, prefix)
     depth, last = prefix.count("/"), b""
@@ -85,6 +87,8 @@ def _diagnose(objects: Objects, before: bytes, after: bytes, prefix: str) -> Pat
 
 def _changes(objects: Objects, before: bytes, after: bytes, prefix: str) -> Iterator[PathError]:
     old, new = ({name: (mode, oid) for mode, name, oid in _ENTRY.findall(tree)} for tree in (before, after))
+    if not old:
+        yield PathError("bad_tree", prefix, "follows a malformed tree at")
     for name in sorted(old.keys() | new.keys()):
         path, was, now = prefix + _text(name), old.get(name), new.get(name)
         if was == now:
@@ -92,7 +96,7 @@ def _changes(objects: Objects, before: bytes, after: bytes, prefix: str) -> Iter
         if was is None:
             if name < max(old, default=b"") or prefix.count("/") > _EVENT_FOLDER_DEPTH:
                 yield PathError("unexpected_file", path, "adds, out of place,")
-        elif was[0] != _FOLDER:
+        elif was[0] != _FOLDER or prefix.count("/") > _EVENT_FOLDER_DEPTH:
             yield PathError("history_changed", path, "changes the earlier file" if now else "removes")
         else:
             inside = _read(objects, now[1].hex(), path) if now and now[0] == _FOLDER else b""

@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 
 BASELINE = "baseline"  # the owner of baseline rows, and the code of those that name no tree
 # What a sample counts toward. Records that need no lease pass no review, so they never move a result's row.
-NOTHING, RESULTS, UNLEASED = 0, 1, 2
+RETRACTED, UNDECIDED, RESULTS, UNLEASED = -1, 0, 1, 2
 _ADD_SAMPLE = "INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?, ?)"
 # A run that repeats both a seed and its value tells nothing new, so it counts once.
-_VALUES = """SELECT value FROM samples WHERE board = ?1 AND code = ?2 AND counted = {}
+_VALUES = """SELECT value FROM samples WHERE board = ?1 AND code = ?2 AND {}
              GROUP BY value, coalesce(seed, -rowid)"""
 _ADD_STANDING = "INSERT OR IGNORE INTO standings VALUES (?, ?, ?, NULL, ?, ?, ?, ?)"
 
@@ -33,8 +33,9 @@ def base_of(experiment: Experiment) -> str:
     return (code and code.base) or f"before {experiment.revision}"
 
 
-def values_of(database: Database, board: int, code: str, counted: int) -> list[float]:
-    return database.column(_VALUES.format(counted), board, code)
+def values_of(database: Database, board: int, code: str, counted: int | None = None) -> list[float]:
+    """By default, all that are not retracted."""
+    return database.column(_VALUES.format("counted >= 0" if counted is None else f"counted = {counted}"), board, code)
 
 
 def update(database: Database, event: Event) -> None:
@@ -77,7 +78,7 @@ def _add_samples(database: Database, event: Event) -> None:
     for sample in samples:
         measured = tree if sample.side == "candidate" else base
         value = sample.metrics[objective.metric]
-        database.execute(_ADD_SAMPLE, (board, measured, NOTHING, value, sample.seed, experiment.id, sample.side))
+        database.execute(_ADD_SAMPLE, (board, measured, UNDECIDED, value, sample.seed, experiment.id, sample.side))
 
 
 def _add_baseline(database: Database, event: Event) -> None:
@@ -113,7 +114,7 @@ def _restand(database: Database, experiment: Experiment) -> None:
         database.execute("INSERT OR IGNORE INTO lineage VALUES (?, ?, ?)", (code.tree, code.base, experiment.id))
     if experiment.status not in ("resolved", "retracted"):
         return
-    counted = RESULTS if experiment.status == "resolved" else NOTHING
+    counted = RESULTS if experiment.status == "resolved" else RETRACTED
     database.execute("UPDATE samples SET counted = ? WHERE experiment = ?", (counted, experiment.id))
     changed = set(database.execute("SELECT board, code FROM samples WHERE experiment = ?", (experiment.id,)))
     revision = need(database, Revision, experiment.revision)
@@ -139,7 +140,7 @@ def _rescore(database: Database, board: int, code: str) -> None:
     for counted, which in ((RESULTS, "title IS NULL"), (UNLEASED, "title IS NOT NULL")):
         database.execute(
             f"""UPDATE standings
-                SET score = (SELECT avg(value) FROM ({_VALUES.format(counted)}))
+                SET score = (SELECT avg(value) FROM ({_VALUES.format(f"counted = {counted}")}))
                           * (SELECT iif(direction = 'minimize', 1, -1) FROM boards WHERE id = ?1)
                 WHERE board = ?1 AND code = ?2 AND {which}""",
             (board, code),

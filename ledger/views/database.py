@@ -13,7 +13,7 @@ import msgspec
 from ledger.rules.records import Record
 from ledger.rules.state import Changes, R
 
-VERSION = 1  # raise it with any change to a table, a record or a rule: older indexes are then rebuilt
+VERSION = 2  # raise it with any change to a table, a record or a rule: older indexes are then rebuilt
 _MOST_CACHED = 50_000
 _TABLES = {
     "position": "TABLE position (head TEXT, tree TEXT)",
@@ -76,8 +76,10 @@ class Database:
         self._cached_version = None
         try:
             self.execute("PRAGMA synchronous = NORMAL")
-        except sqlite3.Error:
+        except BaseException as error:
             self.close()
+            if isinstance(error, UnicodeDecodeError):  # SQLite's message quotes the damaged bytes
+                raise DamagedIndexError(str(error)) from None
             raise
 
     def is_ready(self) -> bool:

@@ -106,6 +106,7 @@ class RevisionView(View, frozen=True):
     expect: str
     detail: str
     patch: str | None  # the name of a file attached to event `seq`
+    code: CodeView | None
     standing: Decision | None
     result: str | None
     follow_up: FollowUpView | None
@@ -125,6 +126,7 @@ class HypothesisView(View, frozen=True):
     author: str
     status: HypothesisStatus
     priority: int
+    reserved: bool  # its author means to run it
     lease: str | None
     superseded_by: str | None
     revisions: list[RevisionView]
@@ -223,6 +225,7 @@ def revision_view(snapshot: Snapshot, revision: Revision) -> RevisionView:
         expect=wording.get("expect", ""),
         detail=wording.get("detail", ""),
         patch=wording.get("patch"),
+        code=msgspec.convert(wording.get("code"), CodeView | None),
         standing=standing(snapshot.state, revision),
         result=revision.standing,
         follow_up=follow_up_view(snapshot, revision.follow_up),
@@ -248,6 +251,7 @@ def hypothesis_view(snapshot: Snapshot, revision: Revision) -> HypothesisView:
         author=hypothesis.author,
         status=hypothesis.status,
         priority=hypothesis.priority,
+        reserved=hypothesis.reserved,
         lease=hypothesis.lease,
         superseded_by=hypothesis.superseded_by,
         revisions=[revision_view(snapshot, one) for one in revisions],

@@ -47,6 +47,7 @@ class ObjectiveView(View, frozen=True):
     timeout_seconds: int | None
     protect: list[str]
     link: list[str]
+    commit: str | None  # where the target stood when this revision was set
 
 
 class ObjectiveList(View, frozen=True):
@@ -105,6 +106,7 @@ def objective_view(snapshot: Snapshot, revision_id: str) -> ObjectiveView:
         timeout_seconds=data.get("timeout_seconds"),
         protect=data.get("protect", []),
         link=data.get("link", []),
+        commit=data.get("commit"),
     )
 
 

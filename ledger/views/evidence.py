@@ -1,10 +1,12 @@
 """An integration's frozen evidence, with what has happened since shown beside it."""
 
-from ledger.rules.integration import evidence_of
-from ledger.rules.records import EvidenceSet, Integration, IntegrationStatus, Revision
+from ledger.events.terms import hypothesis_of
+from ledger.rules.records import EvidenceSet, Integration, IntegrationStatus
+from ledger.views.details import events_about
 from ledger.views.flags import Flag, integration_flags
 from ledger.views.history import EventView, event_view
 from ledger.views.snapshot import Snapshot, View
+from ledger.views.why import is_bookkeeping
 
 
 class EvidenceSetView(View, frozen=True):
@@ -35,7 +37,7 @@ def evidence(snapshot: Snapshot, name: str) -> Evidence:
 
 
 def _set_view(snapshot: Snapshot, frozen: EvidenceSet, frozen_at: int) -> EvidenceSetView:
-    now = evidence_of(snapshot.state, snapshot.need(Revision, frozen.revision))
+    since = (event for event in events_about(snapshot, hypothesis_of(frozen.revision)) if event.seq > frozen_at)
     return EvidenceSetView(
         revision=frozen.revision,
         title=snapshot.title(frozen.revision),
@@ -44,5 +46,9 @@ def _set_view(snapshot: Snapshot, frozen: EvidenceSet, frozen_at: int) -> Eviden
         digest=frozen.digest,
         events=[event_id for _, event_id in frozen.events],
         frozen=[event_view(snapshot, snapshot.database.event(seq)) for seq, _ in frozen.events],
-        later=[event_view(snapshot, snapshot.database.event(seq)) for seq, _ in now if seq > frozen_at],
+        later=[
+            event_view(snapshot, event)
+            for event in since
+            if not is_bookkeeping(event) and "integration" not in event.data
+        ],
     )

@@ -52,6 +52,8 @@ def integration_flags(snapshot: Snapshot, integration: Integration) -> list[Flag
         revision, result = snapshot.need(Revision, frozen.revision), snapshot.need(Experiment, frozen.result)
         if revision.standing and snapshot.need(Experiment, revision.standing).verdict == "rejected":
             flags.append(Flag("overturned", f"{revision.id} has since been rejected, by {revision.standing}"))
+        if not (hypothesis := snapshot.hypothesis(revision.id)).is_open:
+            flags.append(Flag(hypothesis.status, f"{hypothesis.id} has since been {hypothesis.status}"))
         for name in _retracted_below(snapshot, result):
             flags.append(Flag("built_on_retracted", f"{result.id} is built on retracted {name}"))
         flags += _suspect_flags(snapshot, frozen.events)

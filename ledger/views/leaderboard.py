@@ -4,6 +4,7 @@ from ledger.events.terms import Direction, hypothesis_of
 from ledger.rules.records import Experiment, Integration, Objective, ObjectiveRevision, Revision
 from ledger.stats.intervals import Estimate, estimate_difference, estimate_mean
 from ledger.views.board_tables import BASELINE, RESULTS, UNLEASED, base_of, code_of, values_of
+from ledger.views.database import DamagedIndexError
 from ledger.views.flags import Flag, distinct, experiment_flags, revision_flags
 from ledger.views.snapshot import Snapshot, View
 
@@ -93,6 +94,8 @@ def _rows(snapshot: Snapshot, board: int, direction: Direction, everything: bool
     rows = []
     for owner, code, standing, title in found:
         values = values_of(snapshot.database, board, code, RESULTS if title is None else UNLEASED)
+        if not values or not all(isinstance(value, float) for value in values):
+            raise DamagedIndexError("The index has lost a row's samples.")
         if title is None:
             rows.append(_result_row(snapshot, board, direction, snapshot.need(Revision, owner), code, standing, values))
         else:
@@ -114,11 +117,7 @@ def _result_row(
     experiments = (snapshot.need(Experiment, name) for name in revision.experiments)
     results = [one for one in experiments if one.status == "resolved" and code_of(one) == code]
     first, last = results[0], results[-1]
-    base = [
-        value
-        for counted in (RESULTS, UNLEASED)
-        for value in values_of(snapshot.database, board, base_of(last), counted)
-    ]
+    base = values_of(snapshot.database, board, base_of(last))
     if not base and last.tree is None:
         base = values_of(snapshot.database, board, BASELINE, UNLEASED)
     improvement = gain(direction, values, base)

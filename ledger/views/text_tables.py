@@ -50,7 +50,7 @@ def _prose(data: dict[str, Any]) -> Iterator[str]:
                 yield value
         elif key == "columns":
             yield " ".join(value.values())
-        elif key == "rewrite":
+        elif key == "rewrite" and value:
             yield from _prose(value)
         elif key in ("samples", "regressions"):
             for item in value:

@@ -29,7 +29,7 @@ def why(snapshot: Snapshot, name: str) -> Why:
         seqs.update(seq for frozen in found.sets for seq, _ in frozen.events)
     events = [snapshot.database.event(seq) for seq in sorted(seqs)]
     if isinstance(found, Hypothesis | Revision | Experiment | Integration):
-        events = [event for event in events if not _is_bookkeeping(event)]
+        events = [event for event in events if not is_bookkeeping(event)]
     details = show(snapshot, name)
     summary: list[str] = []
     if isinstance(details, HypothesisView):
@@ -44,7 +44,7 @@ def why(snapshot: Snapshot, name: str) -> Why:
     return Why(found.id, summary, getattr(details, "flags", []), views)
 
 
-def _is_bookkeeping(event: StoredEvent) -> bool:
+def is_bookkeeping(event: StoredEvent) -> bool:
     return event.type == "lease.renewed" or (event.type == "lease.granted" and event.data["role"].endswith("reviewer"))
 
 
@@ -69,6 +69,11 @@ def _about_hypothesis(snapshot: Snapshot, view: HypothesisView) -> Iterator[str]
         yield _about_integration(integration_view(snapshot, snapshot.need(Integration, name)))
     if revision.standing == "accepted" and not view.adopted:
         yield "The target has not adopted it."
+    for earlier in view.revisions[: view.revisions.index(revision)]:
+        if earlier.standing is not None:
+            yield f'Earlier, {earlier.revision}, "{earlier.title}", was {earlier.standing}, on {earlier.result}.'
+        for name in earlier.integrations:
+            yield _about_integration(integration_view(snapshot, snapshot.need(Integration, name)))
 
 
 def _outcome(snapshot: Snapshot, view: ExperimentView) -> str:

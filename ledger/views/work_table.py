@@ -45,7 +45,8 @@ def _wanted(state: State, hypothesis: Hypothesis) -> Iterator[tuple[WorkRole, st
     elif latest.follow_up is not None:
         yield "experimenter", latest.id, True, latest.follow_up.requested, spent
     elif latest.standing is None:
-        yield "experimenter", latest.id, False, latest.created, spent
+        if not hypothesis.reserved:
+            yield "experimenter", latest.id, False, latest.created, spent
     elif standing(state, latest) == "accepted":
         integration = live_integration(state, latest)
         if integration is None or integration.status == "preparing":

@@ -1,0 +1,164 @@
+"""Running the evaluator: try, run, wins and checkout."""
+
+from typing import Any
+
+import click
+
+from ledger import to_json
+from ledger.events.times import parse_duration
+from ledger.lab import detached
+from ledger.lab.confirming import confirm as confirm_wins
+from ledger.lab.trials import Lab, Prepared, Trial
+from ledger.stats.sequential import DEFAULT_MAX_RUNS
+from ledger.target.checkouts import checkout as write_checkout
+
+from .. import options
+from ..session import Session
+
+_max_runs = click.option(
+    "--max-runs",
+    type=click.IntRange(1, 1000),
+    default=DEFAULT_MAX_RUNS,
+    show_default=True,
+    metavar="N",
+    help="Of the candidate, and of the base.",
+)
+_environment = click.option(
+    "--environment", envvar="LEDGER_ENVIRONMENT", metavar="LABEL", help="By default, the hardware [LEDGER_ENVIRONMENT]."
+)
+_running = options.together(
+    click.option("--base", metavar="REV", help="Compare with this commit or experiment."),
+    click.option(
+        "--worktree", is_flag=True, help="Measure the working tree, not the code that the hypothesis came with."
+    ),
+    click.option("--attest", is_flag=True, help="Sign the advice as an automatic attestation."),
+    _max_runs,
+    _environment,
+    click.option("--detach", is_flag=True, help="Carry on in the background; `ledger wait` gives the outcome."),
+)
+
+
+def _finish(session: Session, lab: Lab, prepared: Prepared, detach: bool, **how: Any) -> None:
+    _report(session, detached.detach(lab, prepared, **how) if detach else lab.finish(prepared, **how))
+
+
+def _report(session: Session, trial: Trial) -> None:
+    lines = ["The end of its log:", *(f"  | {line}" for line in trial.log_tail)] if trial.log_tail else []
+    lines.append(f"{trial.advice}: {trial.reason}" if trial.advice else trial.reason)
+    if trial.advice and trial.status != "open":
+        pending = " It is the next base, and ranks once it is reviewed:" if trial.next else ""
+        lines.append(f"{trial.experiment} is attested automatically.{pending}")
+    elif trial.advice:
+        lines.append("Nothing is decided yet. To follow this advice:")
+    session.say(trial, *lines, *([f"  {trial.next}"] if trial.next else []))
+
+
+@options.command(
+    """ledger try "Halve the batch size"
+    ledger try "Warm up for 100 steps" --attest --max-runs 4 --json
+    ledger try --on H7""",
+    "try",
+)
+@click.argument("title", required=False)
+@click.option("--on", metavar="H", help="Carry on with this hypothesis, as after its review.")
+@options.objective
+@click.option("--expect", default="", metavar="TEXT", help="The expected effect.")
+@_running
+def try_change(
+    session: Session,
+    title: str | None,
+    on: str | None,
+    objective: str | None,
+    expect: str,
+    base: str | None,
+    worktree: bool,
+    environment: str | None,
+    **how: Any,
+) -> None:
+    """Measure the working tree against its base, and advise.
+
+    It proposes, leases, runs the objective's command in scratch checkouts, and records the patch, logs and numbers. It
+    repeats only while the change looks promising and is not yet clear. If it is killed, run it again.
+    """
+    if title is None and on is None:
+        raise click.UsageError("Say what the change is, or give --on.")
+    lab = Lab(session.book, environment=environment, notify=session.tell)
+    if on is not None:
+        prepared = lab.take_up(session.book.hypothesis(on).revision, base=base, worktree=worktree)
+    else:
+        prepared = lab.prepare(title or "", objective=objective, expect=expect, base=base)
+    _finish(session, lab, prepared, **how)
+
+
+@options.command("ledger run --token $TOKEN --attest")
+@click.argument("name", required=False, metavar="[ID]")
+@options.token
+@_running
+def run(
+    session: Session,
+    name: str | None,
+    token: str | None,
+    base: str | None,
+    worktree: bool,
+    environment: str | None,
+    **how: Any,
+) -> None:
+    """Measure leased work as `try` does.
+
+    The code is what a follow-up doubts, else the hypothesis's patch, else the working tree.
+    """
+    lab = Lab(session.book, environment=environment, notify=session.tell)
+    _finish(session, lab, lab.take_up(options.token_or_id(token, name), base=base, worktree=worktree), **how)
+
+
+@options.command("ledger wait X7 --timeout 90s")
+@click.argument("experiment")
+@click.option("--timeout", metavar="DURATION", help="Exit with 5 if it is still running by then.")
+def wait(session: Session, experiment: str, timeout: str | None) -> None:
+    """Wait for a detached try, and print its outcome."""
+    _report(session, detached.wait(session.book, experiment, parse_duration(timeout) if timeout else float("inf")))
+
+
+@options.command("ledger wins\nledger wins --confirm")
+@click.argument("name", required=False, metavar="[OBJECTIVE]", shell_complete=options.complete_objective)
+@click.option("--objective", hidden=True)
+@click.option("--confirm", is_flag=True, help="First measure again those that are not clearly real.")
+@_max_runs
+@_environment
+@options.at
+def wins(
+    session: Session,
+    name: str | None,
+    objective: str | None,
+    confirm: bool,
+    max_runs: int,
+    environment: str | None,
+    at: str | None,
+) -> None:
+    """Tell which kept changes are real, and which are within the noise."""
+    book, name = session.book, name or objective
+    if confirm and at is not None:
+        raise click.UsageError("--confirm does not go with --at.")
+    done = (
+        confirm_wins(Lab(book, environment=environment, notify=session.tell), name, max_runs=max_runs)
+        if confirm
+        else []
+    )
+    for reason in dict.fromkeys(one.skipped for one in done if one.skipped):
+        names = [one.id for one in done if one.skipped == reason]
+        session.tell(f"Not measured again: {names[0]}{f' and {len(names) - 1} more' if names[1:] else ''}. {reason}")
+    view = book.wins(name, at=at)
+    session.show({**to_json(view), "confirmed": done} if session.as_json else view)
+
+
+@options.command("ledger checkout X12 ../x12")
+@click.argument("name", metavar="ID")
+@click.argument("folder", type=click.Path(), metavar="DIR")
+@click.option("--base", is_flag=True, help="What it was compared with.")
+def checkout(session: Session, name: str, folder: str, base: bool) -> None:
+    """Rebuild an experiment's exact code in DIR.
+
+    Run it in any clone of the target. The commits that were made for the experiment need not exist.
+    """
+    tree = write_checkout(session.book, name, folder, base=base)
+    session.say({"tree": tree, "path": folder}, f"Wrote tree {tree} to {folder}")

@@ -1,0 +1,162 @@
+"""Runs a candidate and its base in turn until the rule has its advice, and puts that advice into words."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from typing import Literal
+
+from ledger.api.book import Ledger
+from ledger.api.inputs import Code, Measurement
+from ledger.events.terms import Side
+from ledger.lab.evaluator import Evaluator, Run
+from ledger.lab.logs import tail
+from ledger.rules.experiments import RELATIONS
+from ledger.stats.intervals import mean
+from ledger.stats.sequential import Comparison, compare, pool_noise
+from ledger.views.details import ExperimentView
+from ledger.views.narrative import count, number
+from ledger.views.snapshot import View
+
+Notify = Callable[[str], None]
+
+
+class Finding(View, frozen=True, kw_only=True):
+    advice: Literal["better", "worse", "unclear", "failed"] | None
+    reason: str
+    value: float | None = None
+    runs: int = 0  # of the candidate
+    base_value: float | None = None
+    base_runs: int = 0  # earlier ones included
+    gain: float | None = None  # positive is better in either direction
+    gain_interval: tuple[float, float] | None = None
+    noise: float | None = None  # the standard deviation between runs; 0 if they were identical
+    broken_bounds: tuple[str, ...] = ()
+    log_tail: tuple[str, ...] = ()
+
+
+class Comparer:
+    """`record` gets each run as soon as it ends, so that a kill loses one run at most."""
+
+    def __init__(
+        self, book: Ledger, evaluator: Evaluator, code: Code, record: Callable[[Measurement], object], notify: Notify
+    ) -> None:
+        self._book, self._evaluator, self._code, self._record, self._notify = book, evaluator, code, record, notify
+        self._objective = evaluator.objective
+        self._sign = 1 if self._objective.direction == "maximize" else -1
+        self.fingerprint = evaluator.check(code.tree)
+        self._own: dict[Side, list[float]] = {"candidate": [], "base": []}
+        self._broken: dict[str, str] = {}
+        self._patches_recorded = False
+
+    def resume(self, experiment: ExperimentView) -> None:
+        """Takes up the samples that the experiment already has."""
+        for measurement in experiment.measurements:
+            code, evaluated = measurement.code, (measurement.fingerprint, measurement.environment)
+            if code and (code.base, code.tree) == (self._code.base, self._code.tree):
+                self._patches_recorded = True
+                if evaluated == (self.fingerprint, self._evaluator.environment):
+                    for sample in measurement.samples:
+                        self._note(sample.side, sample.metrics)
+
+    def run(self, max_runs: int, *, reuse_candidate: bool) -> Finding:
+        objective, code, own = self._objective, self._code, self._own
+        earlier = self._book.values_by_tree(
+            objective.name, objective.metric, self.fingerprint, self._evaluator.environment
+        )
+        earlier_candidate = _without(earlier.pop(code.tree, []), own["candidate"])
+        earlier_base = _without(earlier.pop(code.base, []), own["base"])
+        others = [*earlier.values(), *([] if reuse_candidate else [earlier_candidate])]
+        reused = earlier_candidate if reuse_candidate else []
+        while True:
+            noise = pool_noise([*others, earlier_base + own["base"]])
+            oriented = (
+                [self._sign * one for one in side] for side in (reused + own["candidate"], own["base"], earlier_base)
+            )
+            step = compare(
+                next(oriented),
+                next(oriented),
+                next(oriented),
+                noise,
+                max_runs=max_runs,
+                min_effect=objective.min_effect or 0,
+            )
+            side = step.run_next if own["candidate"] else "candidate"
+            if side is None or (self._broken and step.base is not None):
+                return self._finding(step, reused + own["candidate"])
+            run = self._measure(side)
+            if run.sample.failure is not None:
+                reason = (
+                    f"The base failed, so there is nothing to compare with. {run.sample.failure}"
+                    if side == "base"
+                    else run.sample.failure
+                )
+                return Finding(
+                    advice="failed",
+                    reason=reason,
+                    runs=len(own["candidate"]) + (side == "candidate"),
+                    log_tail=tuple(tail(run.log)),
+                )
+
+    def _measure(self, side: Side) -> Run:
+        code = self._code
+        run = self._evaluator.run(code.tree if side == "candidate" else code.base, side)
+        named = Code(code.anchor, code.base, code.tree) if self._patches_recorded else code
+        log = {"run.log" if side == "candidate" else "base.log": run.log}
+        self._record(Measurement([run.sample], named, self.fingerprint, self._evaluator.environment, log))
+        self._patches_recorded = True
+        self._note(side, run.sample.metrics)
+        metric = self._objective.metric
+        outcome = "failed" if run.sample.failure else f"{metric} {number(run.sample.metrics[metric])}"
+        self._notify(f"  {side:<9}  {outcome}  (seed {run.sample.seed}, {run.sample.seconds:.1f}s)")
+        return run
+
+    def _note(self, side: Side, metrics: Mapping[str, float]) -> None:
+        if self._objective.metric in metrics:
+            self._own[side].append(metrics[self._objective.metric])
+        for bound in self._objective.bounds if side == "candidate" else ():
+            if bound.metric in metrics and not RELATIONS[bound.relation](metrics[bound.metric], bound.limit):
+                self._broken[bound.metric] = f"It breaks the bound {bound}, at {number(metrics[bound.metric])}."
+
+    def _finding(self, step: Comparison, values: list[float]) -> Finding:
+        assert step.base is not None
+        assert step.gain is not None
+        base = self._sign * step.base
+        sentences = [
+            f"{self._objective.metric} {number(mean(values))} in {count(len(values), 'run')}, "
+            f"against {number(base)} in {count(step.base_runs, 'run')} of the base: {_gain_in_words(step)}.",
+            *self._broken.values(),
+            *self._caveats(step),
+        ]
+        return Finding(
+            advice="worse" if self._broken else step.advice,
+            reason=" ".join(sentences),
+            value=mean(values),
+            runs=len(values),
+            base_value=base,
+            base_runs=step.base_runs,
+            gain=step.gain,
+            gain_interval=step.interval,
+            noise=step.noise.sd if step.noise.degrees else None,
+            broken_bounds=tuple(self._broken),
+        )
+
+    def _caveats(self, step: Comparison) -> Iterator[str]:
+        if not step.noise.degrees:
+            yield "Nothing has been run twice, so the noise is unknown."
+        elif step.noise.sd == 0:
+            yield "Repeats were identical, so seed noise is unmeasured: have the evaluator use LEDGER_SEED."
+        if step.drifted:
+            yield "The base no longer scores as it did, so its earlier runs were set aside."
+        if 0 < (step.gain or 0) < (self._objective.min_effect or 0):
+            yield f"That is under the smallest useful gain, {number(self._objective.min_effect or 0)}."
+        if self._objective.link and self._evaluator.check(self._code.tree) != self.fingerprint:
+            yield "A linked input changed during the runs, so they may not be alike, and will not be reused."
+
+
+def _gain_in_words(step: Comparison) -> str:
+    gain = step.gain or 0
+    words = f"a {'gain' if gain > 0 else 'loss'} of {abs(gain):.4g}" if gain else "no difference"
+    return f"{words} ± {step.interval[1] - gain:.2g}" if step.interval and step.noise.sd else words
+
+
+def _without(values: list[float], removed: list[float]) -> list[float]:
+    return list((Counter(values) - Counter(removed)).elements())

@@ -1,0 +1,57 @@
+"""Measures doubtful wins again."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from ledger.api.inputs import Code, Measurement
+from ledger.errors import InputError, RuleError
+from ledger.lab.candidates import Candidate, check_candidate
+from ledger.lab.comparison import Comparer, Finding
+from ledger.lab.evaluator import Evaluator
+from ledger.lab.trials import Lab
+from ledger.stats.sequential import DEFAULT_MAX_RUNS
+from ledger.views.snapshot import View
+from ledger.views.wins import Win
+
+
+class Confirmation(View, frozen=True):
+    id: str
+    finding: Finding | None
+    skipped: str | None  # why it could not be measured
+
+
+def confirm(lab: Lab, objective: str | None = None, *, max_runs: int = DEFAULT_MAX_RUNS) -> list[Confirmation]:
+    """Reruns each win that is not clearly real, with its base.
+
+    The runs are recorded as baselines: they sharpen `wins` and decide nothing, so they need no lease or pending review.
+    """
+    return list(_confirm_each(lab, [win for win in lab.book.wins(objective).wins if win.verdict != "real"], max_runs))
+
+
+def _confirm_each(lab: Lab, doubtful: list[Win], max_runs: int) -> Iterator[Confirmation]:
+    for win in doubtful:
+        if win.code is None or win.seq is None:
+            yield Confirmation(win.id, None, "Its code was not kept.")
+            continue
+        evaluator = Evaluator(lab.target, lab.book.objective(win.objective), lab.environment)
+        code = lab.book.stored_code(win.seq, win.code)
+        try:
+            lab.target.rebuild(code)
+            check_candidate(lab.target, evaluator.objective, Candidate(code, win.id, "its parent"))
+        except (InputError, RuleError) as error:
+            yield Confirmation(win.id, None, error.message)
+            continue
+        lab.notify(f"{win.id}: {win.title}")
+        finding = _measure(lab, evaluator, code, win, max_runs)
+        lab.notify(f"  {finding.advice}: {finding.reason}")
+        yield Confirmation(win.id, finding, None)
+
+
+def _measure(lab: Lab, evaluator: Evaluator, code: Code, win: Win, max_runs: int) -> Finding:
+    def record(measured: Measurement) -> None:
+        what = win.id if measured.samples[0].side == "candidate" else f"the base of {win.id}"
+        lab.book.record_baseline(msgspec.structs.replace(measured, note=f"Rerun of {what}"), objective=win.objective)
+
+    # The runs that made it a keep were selected for being good, so they get no say in when to stop.
+    return Comparer(lab.book, evaluator, code, record, lab.notify).run(max_runs, reuse_candidate=False)

@@ -1,0 +1,94 @@
+"""A trial that carries on in the background, for callers whose shell would time out."""
+
+import fcntl
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import msgspec
+
+from ledger.api.book import Ledger
+from ledger.errors import InputError, LedgerError, UnavailableError
+from ledger.lab.trials import Lab, Prepared, Trial
+from ledger.storage.lock import locked
+from ledger.storage.private_files import write_private
+
+_PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as module; module.serve()"
+
+
+class _Job(msgspec.Struct):
+    ledger: str
+    key: str
+    target: str
+    environment: str
+    prepared: Prepared
+    attest: bool
+    max_runs: int
+
+
+class _Outcome(msgspec.Struct):
+    trial: Trial | None = None
+    error: tuple[int, str, str, str] | None = None
+
+
+def _path(book: Ledger, experiment: str, ending: str) -> Path:
+    return book.path / "runs" / f"{experiment}.{ending}"
+
+
+def detach(lab: Lab, prepared: Prepared, *, attest: bool, max_runs: int) -> Trial:
+    """Returns at once. The code is already recorded, so the working tree is free to change."""
+    if prepared.experiment is None:
+        return lab.finish(prepared)
+    book, name = lab.book, prepared.experiment
+    _path(book, name, "log").parent.mkdir(exist_ok=True)
+    job = _Job(str(book.path), str(book.key_path), str(lab.target.root), lab.environment, prepared, attest, max_runs)
+    # The child inherits this lock and holds it to its end, however that comes.
+    with _path(book, name, "detached").open("ab") as running, _path(book, name, "log").open("ab") as log:
+        try:
+            fcntl.flock(running, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return lab.pending(prepared, "open", f"{name} is already running in the background.", f"ledger wait {name}")
+        _path(book, name, "json").unlink(missing_ok=True)
+        with tempfile.TemporaryFile() as order:  # not the command line, where others could read the token
+            order.write(msgspec.msgpack.encode(job))
+            order.seek(0)
+            command = [sys.executable, "-c", _PROGRAM, *sys.path]
+            subprocess.Popen(
+                command, stdin=order, stdout=log, stderr=log, pass_fds=[running.fileno()], start_new_session=True
+            )
+    return lab.pending(
+        prepared, "open", f"{name} is running in the background, logging to {log.name}", f"ledger wait {name}"
+    )
+
+
+def wait(book: Ledger, experiment: str, timeout: float = float("inf")) -> Trial:
+    """The outcome of a detached trial, once it has one."""
+    name = book.experiment(experiment).experiment
+    if not _path(book, name, "detached").exists():
+        raise InputError("not_detached", f"{name} was not run with --detach here.", f"See it: ledger show {name}")
+    try:
+        with locked(_path(book, name, "detached"), timeout):
+            outcome = msgspec.json.decode(_path(book, name, "json").read_bytes(), type=_Outcome)
+    except UnavailableError:
+        raise UnavailableError("still_running", f"{name} is still running.", f"Ask again: ledger wait {name}") from None
+    except FileNotFoundError:
+        hint = f"Its samples are kept. Carry on: ledger try --on {book.experiment(name).hypothesis}"
+        raise UnavailableError("run_stopped", f"{name} stopped before it finished.", hint) from None
+    if outcome.trial is not None:
+        return outcome.trial
+    assert outcome.error is not None
+    error = LedgerError(*outcome.error[1:])
+    error.exit_code = outcome.error[0]
+    raise error
+
+
+def serve() -> None:
+    job = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=_Job)
+    with Ledger.open(job.ledger, key=job.key) as book:
+        lab = Lab(book, job.target, environment=job.environment, notify=lambda line: print(line, flush=True))
+        try:
+            outcome = _Outcome(lab.finish(job.prepared, attest=job.attest, max_runs=job.max_runs))
+        except LedgerError as error:
+            outcome = _Outcome(error=(error.exit_code, error.code, error.message, error.hint))
+        write_private(_path(book, job.prepared.experiment or "", "json"), msgspec.json.encode(outcome))

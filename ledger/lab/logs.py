@@ -1,0 +1,44 @@
+"""The parts of a run's log that are read, kept and shown."""
+
+import os
+from typing import BinaryIO
+
+from ledger.lab.metrics import MAX_LOG_BYTES, plain_text
+
+HEAD_BYTES, TAIL_BYTES = 64 << 10, 192 << 10
+_SHOWN_LINES, _SHOWN_WIDTH = 15, 300
+
+
+def shortened(log: BinaryIO) -> bytes:
+    return _ends(log, 0, HEAD_BYTES, TAIL_BYTES)
+
+
+def metrics_part(log: BinaryIO, start: int) -> bytes:
+    return _ends(log, start, MAX_LOG_BYTES // 8, MAX_LOG_BYTES // 2)
+
+
+def tail(log: bytes) -> list[str]:
+    """The last lines, as a terminal would have left them."""
+    lines = plain_text(log[-16384:].decode(errors="replace")).split("\n")
+    shown = (line.rstrip().rpartition("\r")[2][:_SHOWN_WIDTH] for line in lines)
+    return [line for line in shown if line.strip()][-_SHOWN_LINES:]
+
+
+def last_line(log: BinaryIO) -> str:
+    """To end a sentence about a failure."""
+    lines = tail(shortened(log))
+    return f": {lines[-1].strip()}" if lines else ", printing nothing."
+
+
+def _ends(log: BinaryIO, start: int, head_bytes: int, tail_bytes: int) -> bytes:
+    """Cut at line ends, so that no number or name is cut in two."""
+    size = log.seek(0, os.SEEK_END) - start
+    log.seek(start)
+    if size <= head_bytes + tail_bytes:
+        return log.read(size)
+    head = log.read(head_bytes)
+    log.seek(start + size - tail_bytes)
+    end = log.read(tail_bytes)
+    head = head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1]
+    end = end[min((at + 1 for at in (end.find(b"\n"), end.find(b"\r")) if 0 <= at < len(end) - 1), default=0) :]
+    return b"%b\n[... %d bytes left out ...]\n%b" % (head, size - len(head) - len(end), end)

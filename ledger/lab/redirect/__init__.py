@@ -1,0 +1,1 @@
+"""A folder for the evaluator's PYTHONPATH."""

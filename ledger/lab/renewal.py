@@ -1,0 +1,38 @@
+"""Keeps a lease alive while a run takes its time."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ledger.api.book import Ledger
+from ledger.api.reader import clock
+from ledger.errors import LedgerError, UnavailableError
+from ledger.events.times import seconds_between
+
+_MOST_PAUSE = 60.0  # a sleeping machine's timers stand still, so look at the clock often
+
+
+@contextmanager
+def renewing(book: Ledger, token: str, expires: str) -> Iterator[None]:
+    """Renews whenever half of the lease is gone. If that is refused, the next write says why."""
+    stop = threading.Event()
+
+    def renew(expires: str) -> None:
+        half = seconds_between(clock(), expires) / 2
+        while not stop.wait(min(_MOST_PAUSE, max(0.05, seconds_between(clock(), expires) - half))):
+            if seconds_between(clock(), expires) <= half:
+                try:
+                    expires = book.renew(token).expires
+                    half = seconds_between(clock(), expires) / 2
+                except UnavailableError:
+                    half /= 2
+                except LedgerError:
+                    return
+
+    thread = threading.Thread(target=renew, args=(expires,), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()

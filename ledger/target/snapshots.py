@@ -1,0 +1,85 @@
+"""The working tree as a git tree: committed or not, with new files, and without what runs leave lying about."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from ledger.target.repository import Target
+
+MOST_NEW_FILE_BYTES = 4 << 20
+_STRAY_FOLDERS = {
+    "__pycache__",
+    ".ipynb_checkpoints",
+    ".pytest_cache",
+    "lightning_logs",
+    "mlruns",
+    "node_modules",
+    "wandb",
+}
+_STRAY_FILES = (
+    *("*.log", "*.log.[0-9]*", "nohup.out", "slurm-*.out", "events.out.tfevents.*", "*.pid"),
+    *("results.tsv", "autoresearch.jsonl"),
+    *("*.pyc", "*.swp", "*~", ".DS_Store", ".env", ".env.*"),
+)
+
+
+class WorkingTree(NamedTuple):
+    tree: str
+    left_out: list[str]  # untracked and not ignored, yet not code
+
+
+def snapshot(target: Target, exclude: Sequence[Path] = ()) -> WorkingTree:
+    """Only untracked files are ever left out, so `git add` is the way to insist on one."""
+    with target.private_index() as env:
+        with suppress(FileNotFoundError):  # a copy of the user's index spares hashing unchanged files
+            shutil.copy2(target.root / target.text("rev-parse", "--git-path", "index"), env["GIT_INDEX_FILE"])
+        plain = ("-c", "core.splitIndex=false", "-c", "core.safecrlf=false")
+        target.text(*plain, "add", "--update", env=env)
+        inside = [path.relative_to(target.root) for path in exclude if path.is_relative_to(target.root)]
+        skipped = [f":(exclude,literal){path}" for path in inside if path.parts]
+        untracked = target.names("ls-files", "-z", "--others", "--exclude-standard", "--", ".", *skipped, env=env)
+        judge = _Judge(target.root)
+        strays = {name: stray for name in untracked if (stray := judge.stray_part(name))}
+        new = b"".join(os.fsencode(name) + b"\0" for name in untracked if name not in strays)
+        target.text(*plain, "update-index", "--add", "-z", "--stdin", stdin=new, env=env)
+        return WorkingTree(target.text(*plain, "write-tree", env=env), list(dict.fromkeys(strays.values())))
+
+
+class _Judge:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._folders: dict[PurePosixPath, bool] = {}
+        self._own_output = set()
+        for descriptor in (1, 2):
+            with suppress(OSError):
+                self._own_output.add(os.fstat(descriptor)[1:3])
+
+    def stray_part(self, name: str) -> str | None:
+        """The file, or the folder around it, that is not code."""
+        path = PurePosixPath(name)
+        for folder in reversed(path.parents[:-1]):
+            if folder not in self._folders:
+                self._folders[folder] = folder.name in _STRAY_FOLDERS or (self._root / folder / "pyvenv.cfg").exists()
+            if self._folders[folder]:
+                return f"{folder}/"
+        is_repository = name.endswith("/")
+        named_as_output = any(fnmatchcase(path.name, pattern) for pattern in _STRAY_FILES)
+        return name if is_repository or named_as_output or self._is_stray_content(self._root / name) else None
+
+    def _is_stray_content(self, path: Path) -> bool:
+        """Too large to be code, this very command's output, or a private key, which could never be unpublished."""
+        try:
+            if path.is_symlink():
+                return False
+            status = path.stat()
+            if status.st_size > MOST_NEW_FILE_BYTES or status[1:3] in self._own_output:
+                return True
+            with path.open("rb") as file:
+                first_line = file.readline(100)
+        except OSError:
+            return True
+        return first_line.startswith(b"-----BEGIN") and b"PRIVATE KEY" in first_line

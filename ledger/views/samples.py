@@ -1,0 +1,51 @@
+"""What a runner wants to know of earlier runs."""
+
+from collections import defaultdict
+
+from ledger.events.terms import hypothesis_of
+from ledger.rules.records import Experiment, ObjectiveRevision, Revision
+from ledger.rules.revisions import standing
+from ledger.views.snapshot import Snapshot, View
+
+
+class Kept(View, frozen=True):
+    experiment: str
+    hypothesis: str
+    tree: str | None
+
+
+def board_values(snapshot: Snapshot, board: int | None) -> dict[str, list[float]]:
+    """Every unretracted value on a board, by code."""
+    values = defaultdict(list)
+    query = (
+        "SELECT code, value FROM samples WHERE board = ? AND counted >= 0 GROUP BY code, value, coalesce(seed, -rowid)"
+    )
+    for code, value in snapshot.database.execute(query, (board,)):
+        values[code].append(value)
+    return dict(values)
+
+
+def values_by_tree(
+    snapshot: Snapshot, objective: str, metric: str, fingerprint: str, environment: str
+) -> dict[str, list[float]]:
+    query = """SELECT id FROM boards WHERE objective = ? AND metric = ? AND fingerprint = ? AND environment = ?
+               ORDER BY seq DESC"""
+    return board_values(snapshot, snapshot.database.one(query, objective, metric, fingerprint, environment))
+
+
+def kept_experiments(snapshot: Snapshot, objective: str) -> list[Experiment]:
+    """Acceptances that stand or await review, oldest first."""
+    kept = []
+    for experiment in snapshot.database.every(Experiment):
+        if experiment.status == "resolved" and experiment.verdict == "accepted":
+            stands = standing(snapshot.state, snapshot.need(Revision, experiment.revision)) == "accepted"
+        else:
+            stands = experiment.status == "unresolved" and experiment.attested == "accepted"
+        if stands and snapshot.need(ObjectiveRevision, experiment.objective).objective == objective:
+            kept.append(experiment)
+    # By when it began: a later review must not move a result past those that were built on it.
+    return sorted(kept, key=lambda experiment: int(experiment.id[1:]))
+
+
+def kept(snapshot: Snapshot, objective: str) -> list[Kept]:
+    return [Kept(one.id, hypothesis_of(one.revision), one.tree) for one in kept_experiments(snapshot, objective)]
