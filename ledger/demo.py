@@ -15,9 +15,11 @@ from typing import NamedTuple
 from ledger.api.book import Ledger
 from ledger.api.inputs import Measurement, Sample
 from ledger.errors import InputError
-from ledger.events.terms import Role, Side
+from ledger.events.terms import Role, Side, Verdict
+from ledger.lab.environment import hardware_label
+from ledger.lab.fingerprint import fingerprint
 from ledger.lab.metrics import read_metrics
-from ledger.stats.intervals import mean
+from ledger.lab.trials import Lab, Trial
 from ledger.storage.keys import new_key
 from ledger.storage.places import StrPath
 from ledger.target.repository import Target
@@ -30,7 +32,6 @@ _TEAM: dict[str, list[Role]] = {
     "runner-2": ["experimenter"],
     "integrator": ["integrator"],
 }
-_SEEDS = (1, 2, 3)
 _QUIET_GIT = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 _MAINTAINER = ("-c", "user.name=maintainer", "-c", "user.email=maintainer@example.invalid")
 
@@ -79,7 +80,13 @@ class _Tour:
             for name, roles in _TEAM.items():
                 self.admin.add_actor(name, public[name], roles, kind="agent")
             self.admin.set_objective(
-                "bpc", metric="bpc", direction="minimize", command=command, protect=["evaluate.py"]
+                "bpc",
+                metric="bpc",
+                direction="minimize",
+                command=command,
+                protect=["evaluate.py"],
+                min_effect=0.2,
+                commit=self.anchor,
             )
             self.admin.set_config("review.hypotheses", "on", "Runs should go to ideas that someone has read")
             self.admin.set_config("review.results", "on", "Nobody marks their own work")
@@ -87,24 +94,41 @@ class _Tour:
         narrate(f"Direction: admin enrolled {', '.join(_TEAM)}, and turned both review gates on.")
 
     def fair_trial(self, title: str, expect: str, patch_name: str) -> str:
-        patch = (_EXAMPLE / "patches" / f"{patch_name}.patch").read_bytes()
-        name, tree = self._propose(title, expect, patch), self.target.apply(self.base, patch)
-        if self._experiment("runner-1", name, tree, _SEEDS) == "accepted":
-            self.base = tree
+        name = self._propose(title, expect, (_EXAMPLE / "patches" / f"{patch_name}.patch").read_bytes())
+        trial = self._run("runner-1", name)
+        if trial.advice == "failed":
+            self.team["ideator"].withdraw(name, "Some context is always unseen, so it cannot work")
+            self.narrate("  ideator withdrew it.")
+        elif trial.advice == "better":
+            self.base = trial.tree
         return name
 
     def lucky_seed(self) -> str:
-        """Shops for a seed whose held-out text is easier, as a careless agent would."""
-        usual = self._run(self.base, None)[0].metrics["bpc"]
-        seed = next(seed for seed in count(1) if self._run(self.base, seed)[0].metrics["bpc"] < usual)
+        """Shops for a seed whose held-out text is easier and reports one run of it, as a careless agent would."""
+        usual = self._by_hand(self.base, "base")
+        seed = next(
+            seed for seed in count(1) if self._by_hand(self.base, "base", seed).metrics["bpc"] < usual.metrics["bpc"]
+        )
         source = self._git("show", f"{self.base}:model.py").splitlines(keepends=True)
         at = next(number for number, line in enumerate(source) if line.startswith("SEED = 0"))
         hunk = f" {source[at - 1]}-{source[at]}+{source[at].replace('0', str(seed), 1)} {source[at + 1]}"
         patch = f"--- a/model.py\n+++ b/model.py\n@@ -{at},3 +{at},3 @@\n{hunk}".encode()
         name = self._propose(f"Change the seed to {seed}", "A lower score", patch)
-        tree = self.target.apply(self.base, patch)
-        self._experiment("runner-1", name, tree, (None,))
-        self._experiment("runner-2", name, tree, _SEEDS)
+
+        code = self.target.code(self.anchor, self.base, self.target.apply(self.base, patch))
+        lucky = self._by_hand(code.tree, "candidate")
+        claim = f"bpc {lucky.metrics['bpc']:.4f} against {usual.metrics['bpc']:.4f}, in one run each"
+        measured = Measurement(
+            [lucky, usual], code, fingerprint(self.target, self.admin.objective(), code.tree), hardware_label()
+        )
+        result = self.team["runner-1"].attest(name, "accepted", claim, metrics=measured)
+        self.narrate(f"  {result.experiment}: runner-1 ran it by hand, and accepted it: {claim}.")
+        doubt = "The numbers are as reported, but the two sides were scored on different text"
+        self.team["reviewer"].review_result(
+            result.experiment, "verify", doubt, follow_up="challenge", different_actor=True
+        )
+        self.narrate("  reviewer doubted that, and asked someone else to challenge it.")
+        self._run("runner-2", name)
         return name
 
     def integrate(self, name: str) -> None:
@@ -129,47 +153,28 @@ class _Tour:
         self.narrate(f'{name}: ideator proposed "{title}", and reviewer let it through.')
         return name
 
-    def _experiment(self, runner: str, name: str, tree: str, seeds: tuple[int | None, ...]) -> str | None:
+    def _run(self, runner: str, name: str) -> Trial:
         book = self.team[runner]
-        grant = book.request_work("experimenter", on=name)
-        code = self.target.code(self.anchor, self.base, tree)
-        values: dict[Side, list[float]] = {"candidate": [], "base": []}
-        for seed in seeds:
-            (candidate, log), (base, _) = self._run(tree, seed), self._run(self.base, seed, "base")
-            book.measure(grant.token, Measurement([candidate, base], code, attach={"run.log": log}))
-            if candidate.failure:
-                book.attest(grant.token, "failed", f"It crashed: {candidate.failure}")
-                self.team["ideator"].withdraw(name, "Some context is always unseen, so it cannot work")
-                self.narrate(f"  {grant.experiment}: {runner} saw it crash ({candidate.failure}); ideator withdrew it.")
-                return None
-            values["candidate"].append(candidate.metrics["bpc"])
-            values["base"].append(base.metrics["bpc"])
-        better = all(ours < theirs for ours, theirs in zip(values["candidate"], values["base"], strict=True))
-        runs = f"on the same {len(seeds)} seeds" if seeds[1:] else "in one run each"
-        finding = f"{mean(values['candidate']):.4f} bpc against the base's {mean(values['base']):.4f}, {runs}"
-        result = book.attest(grant.token, "accepted" if better else "rejected", finding)
-        self.narrate(f"  {result.experiment}: {runner} measured {finding}: {'accepted' if better else 'rejected'}.")
-        if seeds[1:]:
-            result = self.team["reviewer"].review_result(result.experiment, "verify", "Both sides ran on equal splits")
+        token = book.request_work("experimenter", on=name).token
+        trial = Lab(book, self.target.root).run(token)
+        verdict: Verdict = (
+            "accepted" if trial.advice == "better" else "failed" if trial.advice == "failed" else "rejected"
+        )
+        result = book.attest(token, verdict, trial.reason)
+        self.narrate(f"  {trial.experiment}: {runner} used `ledger run`, and attested it {verdict}:")
+        self.narrate(f"      {trial.reason}")
+        if result.status == "unresolved":
+            self.team["reviewer"].review_result(result.experiment, "verify", "Every run had a fresh seed")
             self.narrate("  reviewer verified that.")
-        else:
-            doubt = "The numbers match the logs, but the two sides were scored on different text"
-            self.team["reviewer"].review_result(
-                result.experiment, "verify", doubt, follow_up="challenge", different_actor=True
-            )
-            self.narrate("  reviewer doubted it, and asked someone else to challenge it.")
-        return result.verdict
+        return trial
 
-    def _run(self, tree: str, seed: int | None, side: Side = "candidate") -> tuple[Sample, bytes]:
+    def _by_hand(self, tree: str, side: Side, seed: int | None = None) -> Sample:
         env = {name: value for name, value in os.environ.items() if name != "LEDGER_SEED"}
         env |= {} if seed is None else {"LEDGER_SEED": str(seed)}
         with tempfile.TemporaryDirectory(prefix="ledger-run-") as folder:
             self.target.export(tree, Path(folder))
-            command = [sys.executable, "evaluate.py"]
-            done = subprocess.run(command, cwd=folder, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-        if done.returncode != 0:
-            return Sample({}, side, done.stdout.decode(errors="replace").strip().splitlines()[-1], seed), done.stdout
-        return Sample(read_metrics(done.stdout, ["bpc"]).metrics, side, seed=seed), done.stdout
+            log = subprocess.check_output([sys.executable, "evaluate.py"], cwd=folder, env=env)
+        return Sample(read_metrics(log, ["bpc"]).metrics, side)
 
     def _git(self, *arguments: str) -> str:
         return self.target.text(*_MAINTAINER, *arguments, env=_QUIET_GIT)

@@ -1,5 +1,7 @@
 import os
+import shlex
 import shutil
+import sys
 import tempfile
 
 # Set before pygit2 is imported, since libgit2 finds the home folder once.
@@ -22,7 +24,7 @@ import pytest  # noqa: E402
 
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support import Shell, Team  # noqa: E402
+from tests.support import Project, Shell, Team  # noqa: E402
 
 
 def pytest_unconfigure():
@@ -63,3 +65,17 @@ def cli(team, shell, monkeypatch):
     monkeypatch.setenv("LEDGER_DIR", str(team.path))
     monkeypatch.setenv("LEDGER_KEY", str(team.key("admin")))
     return shell
+
+
+@pytest.fixture
+def project(tmp_path, shell, monkeypatch):
+    """A solo user's repository, as the current folder, with a ledger and an objective that can be run."""
+    made = Project(tmp_path / "my project")
+    monkeypatch.chdir(made.root)
+    monkeypatch.setenv("RUNS_FILE", str(made.runs_file))
+    monkeypatch.setenv("LEDGER_ENVIRONMENT", tmp_path.name)
+    shell("init --as solo")
+    command = f"{shlex.quote(sys.executable)} -S evaluate.py"
+    shell("objective set loss --metric loss --minimize --protect evaluate.py --command", command)
+    yield made
+    assert shell.json("verify", made.root)["ok"]

@@ -9,7 +9,7 @@ from pydoc_data.topics import topics
 
 BLOCK = 500
 TRAINING_BLOCKS = 160
-HELD_OUT_BLOCKS = 30
+HELD_OUT_BLOCKS = 100
 
 
 def main() -> None:

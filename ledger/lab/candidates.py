@@ -8,6 +8,7 @@ from ledger.errors import InputError, RuleError
 from ledger.target.lines import Line
 from ledger.target.repository import Target
 from ledger.target.snapshots import snapshot
+from ledger.views.details import HypothesisView
 from ledger.views.direction import ObjectiveView
 
 _SUBMODULE = "160000"
@@ -47,6 +48,22 @@ class Chooser:
         if self._given_base is not None:
             return self.patched(code.patch, source)
         return Candidate(code, source, "as recorded with it", on_line=False)
+
+    def for_work(self, hypothesis: HypothesisView) -> Candidate:
+        revision = next(one for one in hypothesis.revisions if one.revision == hypothesis.revision)
+        last, asked = next(reversed(revision.experiments), None), revision.follow_up
+        if last is not None and last.status == "open" and last.tree:
+            return self.recorded(self._book.code(last.experiment), f"as {last.experiment} began")
+        if asked is not None and asked.kind == "expand":
+            return self.working_tree()
+        if asked is not None and self._book.experiment(asked.of).tree:
+            return self.recorded(self._book.code(asked.of), f"what {asked.of} ran")
+        change = self._book.change(revision.revision)
+        if isinstance(change, Code):
+            return self.recorded(change, f"stored with {revision.revision}")
+        if revision.result is not None and self._book.experiment(revision.result).tree:
+            return self.recorded(self._book.code(revision.result), f"what {revision.result} ran")
+        return self.patched(change, f"{revision.revision}'s patch") if change else self.working_tree()
 
     def remember(self, hypothesis: str, candidate: Candidate) -> None:
         start = self._given_base and self._target.resolve(self._given_base, "commit")
@@ -97,7 +114,7 @@ def check_candidate(target: Target, objective: ObjectiveView, candidate: Candida
         left_out = f" Left out as stray: {', '.join(candidate.left_out[:5])}." if candidate.left_out else ""
         raise InputError(
             "no_change",
-            f"There is nothing to try: {candidate.source} is identical to the base ({candidate.base_source}).{left_out}",
+            f"Nothing to try: {candidate.source} is identical to the base ({candidate.base_source}).{left_out}",
             "Change something first, or name another base with --base REV.",
         )
     if touched := target.changes(code.base, code.tree, [*objective.protect, *objective.link]):

@@ -1,28 +1,25 @@
 """`try` and `run`: from a change in the working tree to a recorded experiment and advice."""
 
 import shlex
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
 
 from ledger.api.book import Ledger
-from ledger.api.inputs import Code, Measurement
-from ledger.api.reader import T
-from ledger.errors import NotFoundError, RuleError, UnavailableError
+from ledger.api.inputs import Measurement
+from ledger.errors import RuleError
 from ledger.events.terms import Verdict
 from ledger.lab.candidates import Candidate, Chooser, check_candidate
 from ledger.lab.comparison import Comparer, Finding, Notify
 from ledger.lab.environment import hardware_label
 from ledger.lab.evaluator import Evaluator
 from ledger.lab.renewal import renewing
+from ledger.lab.resuming import hold_for_verdict, lease_or_resume, running, unfinished_try, with_room
 from ledger.stats.sequential import DEFAULT_MAX_RUNS
-from ledger.storage.lock import locked
 from ledger.storage.places import StrPath
 from ledger.target.repository import Target
 from ledger.views.direction import ObjectiveView
-from ledger.views.packages import Package
 from ledger.views.snapshot import SHORT_ID
 
 _VERDICTS: dict[str | None, tuple[Verdict, str]] = {
@@ -31,7 +28,6 @@ _VERDICTS: dict[str | None, tuple[Verdict, str]] = {
     "unclear": ("inconclusive", "--inconclusive"),
     "failed": ("failed", "--failed"),
 }
-_MOST_RESUMABLE = 20  # how far back along the line a repeated `try` looks for itself
 
 
 class Trial(Finding, frozen=True, kw_only=True):
@@ -107,65 +103,58 @@ class Lab:
         candidate = self._checked(aim, chooser.working_tree())
 
         def begin() -> tuple[str, str | None]:
-            name = self._unfinished(chooser.line.hypotheses, candidate.code)
-            name = (
-                name
-                or self.book.propose(
+            book = self.book
+            name = unfinished_try(book, chooser.line.hypotheses, title, candidate.code)
+            if name is None:
+                name = book.propose(
                     title, objective=aim.name, expect=expect, patch=candidate.code, reserved=True
                 ).hypothesis
-            )
-            chooser.remember(name, candidate)
-            return name, None if self.book.hypothesis(name).status == "waiting" else self._lease(name)
+            return name, None if book.hypothesis(name).status == "waiting" else lease_or_resume(book, name)
 
-        name, experiment = self._with_room(begin)
+        name, experiment = with_room(self.book, begin)
+        chooser.remember(name, candidate)
         return self._announced(Prepared(name, experiment, experiment or name, candidate))
 
     def take_up(self, work: str, *, base: str | None = None, worktree: bool = False) -> Prepared:
-        """The code is, in this order: what a follow-up doubts, what the hypothesis came with, the working tree."""
-
-        def begin() -> Prepared:
-            is_hypothesis = SHORT_ID.fullmatch(work) and work[0] in "Hh"
-            held = self._lease(work) if is_hypothesis else work
-            aim, package = self.book.objective_for(held), self.book.package(held)
-            chooser = Chooser(self.book, self.target, aim, base)
-            candidate = self._checked(aim, chooser.working_tree() if worktree else self._code_for(package, chooser))
-            self.book.renew(held)  # proves the token and the key before anything runs
-            if candidate.on_line:
-                chooser.remember(package.subject, candidate)
-            return Prepared(package.subject, package.experiment, held, candidate)
-
-        return self._announced(self._with_room(begin))
+        """The code is what a follow-up doubts, else what the hypothesis came with, else the working tree."""
+        book = self.book
+        package = None if SHORT_ID.fullmatch(work) and work[0] in "Hh" else book.package(work)
+        aim, hypothesis = book.objective_for(work), package.hypotheses[0] if package else book.hypothesis(work)
+        chooser = Chooser(book, self.target, aim, base)
+        candidate = self._checked(aim, chooser.working_tree() if worktree else chooser.for_work(hypothesis))
+        if package is None:
+            experiment = work = with_room(book, lambda: lease_or_resume(book, hypothesis.revision))
+        else:
+            book.renew(work)  # proves the token and the key before anything runs
+            experiment = package.experiment or ""
+        if candidate.on_line:
+            chooser.remember(hypothesis.hypothesis, candidate)
+        return self._announced(Prepared(hypothesis.hypothesis, experiment, work, candidate))
 
     def finish(self, prepared: Prepared, *, attest: bool = False, max_runs: int = DEFAULT_MAX_RUNS) -> Trial:
         if prepared.experiment is None:
-            reason = f"{prepared.hypothesis} and its patch are stored, and await review."
+            reason = f"{prepared.hypothesis} and its patch are stored, and await review. Once it is accepted:"
             return self.pending(prepared, "waiting", reason, f"ledger try --on {prepared.hypothesis}")
-        book, work, code = self.book, prepared.work, prepared.candidate.code
-        with self._alone(prepared.experiment):
+        book, name, work, code = self.book, prepared.experiment, prepared.work, prepared.candidate.code
+        with running(book, name):
             package = book.package(work)
+            is_own_try = package.hypotheses[0].reserved and package.follow_up is None
             with renewing(book, work, package.expires):
                 evaluator = Evaluator(self.target, package.objective, self.environment)
-                comparer = Comparer(book, evaluator, code, lambda measured: self._record(work, measured), self.notify)
-                comparer.resume(self.book.experiment(prepared.experiment))
-                finding = comparer.run(
-                    max_runs, reuse_candidate=package.follow_up is None and package.hypotheses[0].reserved
-                )
+                comparer = Comparer(book, evaluator, code, partial(self._record, work), self.notify)
+                comparer.resume(book.experiment(name))
+                finding = comparer.run(max_runs, reuse_candidate=is_own_try)
             verdict, flag = _VERDICTS[finding.advice]
             if attest:
-                status: str = book.attest(work, verdict, finding.reason, tree=code.tree, automatic=True).status
-                following = f"ledger decide {prepared.experiment} {flag} -m REASON" if status == "unresolved" else None
-            else:
-                named = work if SHORT_ID.fullmatch(work) else f"--token {work}"
-                several = {
-                    one.code.tree for one in self.book.experiment(prepared.experiment).measurements if one.code
-                } - {code.tree}
-                tree = f" --tree {code.tree[:12]}" if several else ""
-                status, following = "open", f"ledger attest {named} {flag}{tree} -m {shlex.quote(finding.reason)}"
-                if package.hypotheses[0].reserved:  # nobody else is waiting for it, and its owner may be asleep
-                    book.renew(
-                        work, ttl=next(one.value for one in book.config().settings if one.key == "work.max_lease")
-                    )
-        return self._trial(prepared, finding, status, following)
+                status = book.attest(work, verdict, finding.reason, tree=code.tree, automatic=True).status
+                deciding = f"ledger decide {name} {flag} -m REASON" if status == "unresolved" else None
+                return self._trial(prepared, finding, status, deciding)
+            if is_own_try:
+                hold_for_verdict(book, work)
+        trees = {one.code.tree for one in book.experiment(name).measurements if one.code}
+        words = [work] if SHORT_ID.fullmatch(work) else ["--token", work]
+        words += [flag, *(["--tree", code.tree[:12]] if len(trees) > 1 else []), "-m", finding.reason]
+        return self._trial(prepared, finding, "open", shlex.join(["ledger", "attest", *words]))
 
     def pending(self, prepared: Prepared, status: str, reason: str, following: str) -> Trial:
         return self._trial(prepared, Finding(advice=None, reason=reason), status, following)
@@ -203,70 +192,6 @@ class Lab:
             self.notify(f"{prepared.experiment}, for {prepared.hypothesis}, on {self.environment}")
         return prepared
 
-    def _code_for(self, package: Package, chooser: Chooser) -> Candidate:
-        asked, revision = package.follow_up, package.hypotheses[0].revision
-        if any(one.code for one in self.book.experiment(package.experiment or "").measurements):
-            return chooser.recorded(self.book.code(package.experiment or ""), f"as {package.experiment} began")
-        if asked is not None and asked.kind != "expand" and self.book.experiment(asked.of).tree:
-            return chooser.recorded(self.book.code(asked.of), f"what {asked.of} ran")
-        change = None if asked is not None and asked.kind == "expand" else self.book.change(revision)
-        if isinstance(change, Code):
-            return chooser.recorded(change, f"stored with {revision}")
-        return chooser.patched(change, f"{revision}'s patch") if change else chooser.working_tree()
-
-    def _unfinished(self, tried: list[str], code: Code) -> str | None:
-        """An earlier try of this very change that has no verdict yet."""
-        for name in reversed(tried[-_MOST_RESUMABLE:]):
-            with suppress(NotFoundError):
-                view = self.book.hypothesis(name)
-                latest = view.revisions[-1]
-                same = latest.code is not None and (latest.code.base, latest.code.tree) == (code.base, code.tree)
-                undecided = not any(one.attested for one in latest.experiments)
-                if (
-                    same
-                    and view.reserved
-                    and undecided
-                    and view.status in ("waiting", "ready")
-                    and latest.attempts_left > 1
-                ):
-                    return name
-        return None
-
-    def _lease(self, hypothesis: str) -> str:
-        """The experiment to run: the one that is open here, the one that lapsed, or a new one."""
-        book, me = self.book, self.book.whoami().name
-        last = next(reversed(self.book.hypothesis(hypothesis).revisions[-1].experiments), None)
-        if last is not None and last.experimenter == me:
-            failure = next((one.failure for each in last.measurements for one in each.samples if one.failure), None)
-            if last.status == "open" and failure is None:
-                return last.experiment
-            if last.status == "open":
-                book.attest(last.experiment, "failed", failure or "", automatic=True)
-            elif (
-                last.status == "closed"
-                and failure is None
-                and last.objective_revision == book.objective(last.objective).revision
-            ):
-                return book.reopen(last.experiment).experiment or ""
-        return book.request_work("experimenter", on=hypothesis, keep_token=True).experiment or ""
-
-    def _with_room(self, begin: Callable[[], T]) -> T:
-        """Runs `begin` as one commit. At the limit on leases, the oldest undecided try gives up its own."""
-        try:
-            return self.book.atomically(begin)
-        except RuleError as refusal:
-            if refusal.code != "too_many_leases":
-                raise
-            me = self.book.whoami().name
-            for lease in self.book.status().leases:
-                if (lease.holder, lease.role) == (me, "experimenter") and self.book.hypothesis(
-                    lease.subjects[0]
-                ).reserved:
-                    with suppress(UnavailableError), self._alone(lease.opened or "", patience=0):
-                        self.book.release(lease.lease, "Left undecided")
-                        return self.book.atomically(begin)
-            raise
-
     def _record(self, work: str, measured: Measurement) -> None:
         try:
             self.book.measure(work, measured)
@@ -276,10 +201,3 @@ class Lab:
             kept = self.book.salvage(work, measured)
             message = f"{refusal.message} The last run is kept as salvaged, in event {kept.seq}."
             raise RuleError(refusal.code, message, "Run the command again to carry on under a new lease.") from None
-
-    @contextmanager
-    def _alone(self, experiment: str, patience: float = float("inf")) -> Iterator[None]:
-        folder = self.book.path / "runs"
-        folder.mkdir(exist_ok=True)
-        with locked(folder / f"{experiment}.lock", patience):
-            yield
