@@ -72,7 +72,8 @@ def read_metrics(
         try:
             metrics[name] = read_number(text, unit if name in required[:1] else None)
         except UnreadableError as problem:
-            message = f"{name} on line {line}: the value {problem}."
+            cause = "is in JSON that is malformed or cut off" if text == _BROKEN else problem
+            message = f"{name} on line {line}: the value {cause}."
             if explicit or name in wanted:
                 hint = f"Have the run print `METRIC {name}=NUMBER`. {_IF_IT_FAILED}"
                 raise InputError("bad_metric", message, hint) from None
@@ -142,7 +143,8 @@ def _whole_json(text: str) -> list[tuple[str, _Found]]:
     except (ValueError, RecursionError):
         return []
     pairs, position, line = [], 0, 1
-    for name, key, value in _leaves(document) if isinstance(document, dict) else ():
+    objects = [one for one in (document if isinstance(document, list) else [document]) if isinstance(one, dict)]
+    for name, key, value in (leaf for one in objects for leaf in _leaves(one)):
         # Keys come in the file's order, so each is looked for after the one before.
         places = [
             text.find(json.dumps(key, ensure_ascii=escaped), position, position + 65536) for escaped in (False, True)
@@ -158,12 +160,10 @@ def _leaves(document: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, s
     for key, value in document.items():
         if isinstance(value, dict) and prefix.count(".") < MAX_NESTING:
             yield from _leaves(value, f"{prefix}{key}.")
+        elif isinstance(value, str):
+            yield prefix + key, key, value if len(value.split()) == 1 else "(text)"
         else:
-            yield (
-                prefix + key,
-                key,
-                value if isinstance(value, str) else "[...]" if isinstance(value, list | dict) else json.dumps(value),
-            )
+            yield prefix + key, key, "[...]" if isinstance(value, list | dict) else json.dumps(value)
 
 
 def _by_line(text: str) -> Iterator[tuple[str, _Found]]:
