@@ -85,7 +85,7 @@ class _Tour:
                 direction="minimize",
                 command=command,
                 protect=["evaluate.py"],
-                min_effect=0.2,
+                min_effect=0.3,
                 commit=self.anchor,
             )
             self.admin.set_config("review.hypotheses", "on", "Runs should go to ideas that someone has read")

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-ORDER = 2  # characters of context
+ORDER = 1  # characters of context
 
 SMOOTHING = 2.0  # the weight of the shorter context's opinion
 
