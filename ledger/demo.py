@@ -13,13 +13,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ledger.api.book import Ledger
-from ledger.api.inputs import Measurement, Sample
+from ledger.api.inputs import Code, Measurement, Sample
 from ledger.errors import InputError
 from ledger.events.terms import Role, Side, Verdict
 from ledger.lab.environment import hardware_label
 from ledger.lab.fingerprint import fingerprint
 from ledger.lab.metrics import read_metrics
 from ledger.lab.trials import Lab, Trial
+from ledger.stats.intervals import mean
 from ledger.storage.keys import new_key
 from ledger.storage.places import StrPath
 from ledger.target.repository import Target
@@ -85,7 +86,6 @@ class _Tour:
                 direction="minimize",
                 command=command,
                 protect=["evaluate.py"],
-                min_effect=0.3,
                 commit=self.anchor,
             )
             self.admin.set_config("review.hypotheses", "on", "Runs should go to ideas that someone has read")
@@ -116,19 +116,13 @@ class _Tour:
         name = self._propose(f"Change the seed to {seed}", "A lower score", patch)
 
         code = self.target.code(self.anchor, self.base, self.target.apply(self.base, patch))
-        lucky = self._by_hand(code.tree, "candidate")
-        claim = f"bpc {lucky.metrics['bpc']:.4f} against {usual.metrics['bpc']:.4f}, in one run each"
-        measured = Measurement(
-            [lucky, usual], code, fingerprint(self.target, self.admin.objective(), code.tree), hardware_label()
-        )
-        result = self.team["runner-1"].attest(name, "accepted", claim, metrics=measured)
-        self.narrate(f"  {result.experiment}: runner-1 ran it by hand, and accepted it: {claim}.")
         doubt = "The numbers are as reported, but the two sides were scored on different text"
-        self.team["reviewer"].review_result(
-            result.experiment, "verify", doubt, follow_up="challenge", different_actor=True
-        )
+        claimed = self._report("runner-1", name, code, [None])
+        self.team["reviewer"].review_result(claimed, "verify", doubt, follow_up="challenge", different_actor=True)
         self.narrate("  reviewer doubted that, and asked someone else to challenge it.")
-        self._run("runner-2", name)
+        self._verify(
+            self._report("runner-2", name, code, [seed + 1, seed + 2, seed + 3]), "Both sides had the same text"
+        )
         return name
 
     def integrate(self, name: str) -> None:
@@ -164,9 +158,27 @@ class _Tour:
         self.narrate(f"  {trial.experiment}: {runner} used `ledger run`, and attested it {verdict}:")
         self.narrate(f"      {trial.reason}")
         if result.status == "unresolved":
-            self.team["reviewer"].review_result(result.experiment, "verify", "Every run had a fresh seed")
-            self.narrate("  reviewer verified that.")
+            self._verify(result.experiment, "Every run had a fresh seed")
         return trial
+
+    def _report(self, runner: str, name: str, code: Code, seeds: list[int | None]) -> str:
+        """Measures both sides by hand on these seeds, or with None on whichever the code chooses."""
+        ours = [self._by_hand(code.tree, "candidate", seed) for seed in seeds]
+        theirs = [self._by_hand(code.base, "base", seed) for seed in seeds]
+        value, base = (mean([sample.metrics["bpc"] for sample in side]) for side in (ours, theirs))
+        runs = f"on the same {len(seeds)} seeds" if seeds[1:] else "in one run each"
+        finding = f"bpc {value:.4f} against the base's {base:.4f}, {runs}."
+        evaluator = fingerprint(self.target, self.admin.objective(), code.tree)
+        measured = Measurement([*ours, *theirs], code, evaluator, hardware_label())
+        verdict: Verdict = "accepted" if value < base else "rejected"
+        experiment = self.team[runner].attest(name, verdict, finding, metrics=measured).experiment
+        self.narrate(f"  {experiment}: {runner} ran it by hand, and attested it {verdict}:")
+        self.narrate(f"      {finding}")
+        return experiment
+
+    def _verify(self, experiment: str, reason: str) -> None:
+        self.team["reviewer"].review_result(experiment, "verify", reason)
+        self.narrate("  reviewer verified that.")
 
     def _by_hand(self, tree: str, side: Side, seed: int | None = None) -> Sample:
         env = {name: value for name, value in os.environ.items() if name != "LEDGER_SEED"}
@@ -174,7 +186,7 @@ class _Tour:
         with tempfile.TemporaryDirectory(prefix="ledger-run-") as folder:
             self.target.export(tree, Path(folder))
             log = subprocess.check_output([sys.executable, "evaluate.py"], cwd=folder, env=env)
-        return Sample(read_metrics(log, ["bpc"]).metrics, side)
+        return Sample(read_metrics(log, ["bpc"]).metrics, side, seed=seed)
 
     def _git(self, *arguments: str) -> str:
         return self.target.text(*_MAINTAINER, *arguments, env=_QUIET_GIT)

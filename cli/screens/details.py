@@ -45,12 +45,13 @@ def hypothesis(screen: Screen, view: HypothesisView) -> None:
         screen.fields(fields, indent=2)
         for one in revision.experiments:
             value = "" if one.value is None else f", {one.metric} {number(one.value)} (n={one.n})"
-            said = one.decision_reason or one.reason
+            said = f": {one.reason}" if one.reason else ""
+            said += f" ({one.decided_by}: {one.decision_reason})" if one.decided_by else ""
             screen.line(
                 f"{one.experiment} ",
                 _outcome(one),
                 f", run by {one.experimenter}{value}",
-                f": {said}" if said else "",
+                said,
                 indent=2,
             )
 
