@@ -1,6 +1,7 @@
 """What `try` measures, and what it advises."""
 
 import os
+import re
 import shlex
 import sys
 import venv
@@ -170,11 +171,14 @@ def test_a_refused_try_writes_and_runs_nothing(project, shell, change, line, out
     assert (shell.json("status")["events"], project.runs()) == (2, [])
 
 
-def test_an_objective_that_cannot_be_run_is_refused(project, shell):
+def test_an_objective_that_cannot_be_run_is_refused(project, shell, monkeypatch):
     project.model(0)
     shell("objective set loss --link data")
     assert shell.error("try idea") == (2, "link_missing")
     shell("objective set loss --unset link --command", f"python '{project.root}/evaluate.py'")
+    assert shell.error("try idea") == (2, "live_tree")
+    monkeypatch.setenv("HOME", str(project.root.parent))
+    shell("objective set loss --command", 'cd "$HOME/my project" && python evaluate.py')
     assert shell.error("try idea") == (2, "live_tree")
     shell("objective set loss --unset command")
     assert shell.error("try idea") == (2, "no_command")
@@ -214,7 +218,7 @@ def test_samples_are_reused_only_while_all_else_is_alike(project, shell, monkeyp
 
 def test_the_label_names_the_hardware_and_not_the_host():
     label = hardware_label()
-    assert f"{len(os.sched_getaffinity(0))} cores" in label
+    assert re.search(r", [0-9]+ cores, [0-9]+ GB", label)
     assert os.uname().nodename not in label.split(", ")
 
 
@@ -239,14 +243,80 @@ def test_an_editable_install_does_not_measure_the_live_tree_twice(project, shell
     if kind == "PYTHONPATH":
         monkeypatch.setenv("PYTHONPATH", str(project.root / "src"))
     elif kind == "finder":
-        (packages / "finder.py").write_text(FINDER.format(str(project.root / "src/package/__init__.py")))
-        (packages / "editable.pth").write_text("import finder\n")
+        (packages / "__editable___finder.py").write_text(FINDER.format(str(project.root / "src/package/__init__.py")))
+        (packages / "editable.pth").write_text("import __editable___finder\n")
     else:
         (packages / "editable.pth").write_text(f"{project.root / 'src'}\n")
     shell("objective set loss --link .venv --command '.venv/bin/python evaluate.py'")
     project.write("src/package/inner.py", "LOSS = 0.5")
     trial = shell.json("try inner")
     assert (trial["value"], trial["base_value"]) == (0.5, 1)
+    if kind != "PYTHONPATH":
+        for command in ("PYTHONPATH=. .venv/bin/python evaluate.py", ".venv/bin/python -I evaluate.py"):
+            shell("objective set loss --command", command)
+            assert shell.error("try inner") == (2, "live_tree")
+
+
+def test_an_editable_install_made_by_a_run_is_pointed_back(project, shell):
+    record = ".venv/lib/python3/site-packages/mine.pth"
+    project.write(record, "")
+    shell("objective set loss --link .venv --setup", f'echo "$PWD/src" > {record}')
+    project.model(2)
+    shell("try idea")
+    assert (project.root / record).read_text() == f"{project.root}/src\n"
+
+
+def test_a_win_carried_to_another_branch_is_not_credited_again(project, shell):
+    project.model(0.5)
+    won = shell.json("try win --attest")["tree"]
+    project.git("switch", "--create", "night")
+    project.write("notes.py", "# nothing")
+    trial = shell.json("try comment")
+    assert (trial["base"], trial["advice"]) == (won, "unclear")
+
+
+def test_the_start_follows_the_remote_and_other_commits_are_mentioned(project, shell):
+    project.model(2)
+    shell("try first --attest")
+    project.model(0.5)
+    project.git("update-ref", "refs/remotes/origin/HEAD", project.commit())
+    project.write("notes.py", "# nothing")
+    trial = shell.json("try comment --attest")
+    assert (trial["base_value"], "--base" in trial["reason"]) == (0.5, False)
+    project.model(0.4)
+    project.commit()
+    project.write("notes.py", "# still nothing")
+    assert "covers 1 commit and the uncommitted edits" in shell.json("try another")["reason"]
+
+
+def test_tries_that_waited_for_review_stack_where_they_can(project, shell):
+    shell("config set review.hypotheses on -m gate")
+    for change in (lambda: project.model(0.5), lambda: project.write("notes.py", "1"), lambda: project.model(0.7)):
+        change()
+        shell("try idea")
+        project.git("stash", "--include-untracked")
+    shell("decide H1 H2 H3 --accept -m fine")
+    trials = [shell.json("try --attest --on", name) for name in ("H1", "H2", "H3")]
+    assert [(trial["value"], trial["base_value"]) for trial in trials] == [(0.5, 1), (0.5, 0.5), (0.7, 1)]
+    assert "conflicts with X1" in trials[2]["reason"]
+
+
+def test_a_tracked_log_and_line_end_settings_change_nothing(project, shell):
+    project.write("logs/run.log", "old")
+    project.write("check.sh", "true\n")
+    shell("objective set loss --setup 'sh check.sh' -m", project.commit())
+    project.write("logs/run.log", "new")
+    assert shell.error("try idea") == (2, "no_change")
+    project.git("config", "core.autocrlf", "true")
+    project.model(2)
+    assert shell.json("try idea")["advice"] == "worse"
+
+
+def test_setting_an_objective_warns_of_paths_that_match_nothing(project, shell, monkeypatch):
+    project.write("sub/file", "")
+    monkeypatch.chdir("sub")
+    warnings = shell.attempt("objective set loss --protect file").err
+    assert ("--protect file matches no" in warnings, "repository's root" in warnings) == (True, True)
 
 
 def test_a_linked_folder_that_leads_back_to_the_code_is_refused(project, shell):
@@ -340,3 +410,13 @@ def test_run_measures_a_patch_a_working_tree_and_what_a_follow_up_doubts(project
     shell("decide X1 --accept --follow-up confirm -m again")
     confirmed = run()
     assert (confirmed["value"], confirmed["base_value"], project.runs()) == (0.5, 1, [0.5, 0.5])
+
+
+@pytest.mark.parametrize(("commit", "outcome"), [(False, "no_commit"), (True, "no_change")])
+def test_an_empty_repository_gets_a_plain_answer(shell, tmp_path, commit, outcome):
+    git(tmp_path, "init")
+    if commit:
+        git(tmp_path, "commit", "--allow-empty", "-m", "start")
+    shell("init")
+    shell("objective set loss --metric loss --minimize --command true")
+    assert shell.error("try idea") == (2, outcome)

@@ -23,8 +23,12 @@ def until(condition):
 
 
 def is_alive(pid_file):
-    done = subprocess.run(["ps", "-o", "stat=", "-p", pid_file.read_text().strip()], capture_output=True, text=True)
-    return done.stdout.strip()[:1] not in ("", "Z")
+    pid = int(pid_file.read_text())
+    try:
+        os.kill(pid, 0)
+        return not (Path("/proc").is_dir() and ") Z " in Path(f"/proc/{pid}/stat").read_text())  # Z: dead, not reaped
+    except OSError:
+        return False
 
 
 def blocking(marker, when="True"):
@@ -40,7 +44,7 @@ if {when}:
 @pytest.mark.parametrize(
     ("code", "reason", "last_line"),
     [
-        ("1 / 0", "exited with status 1: ZeroDivisionError", "ZeroDivisionError: division by zero"),
+        ("1 / 0", "exited with status 1. Its last line: ZeroDivisionError", "ZeroDivisionError: division by zero"),
         ("LOSS = float('nan')", "loss on line 1: the value 'nan' is not a finite number", "METRIC loss=nan"),
         ("print('val_loss: 1'); raise SystemExit", "no value for loss", "val_loss: 1"),
         ("print('METRIC loss=0'); raise SystemExit(3)", "exited with status 3", "METRIC loss=0"),
@@ -71,7 +75,7 @@ def test_a_failure_left_undecided_is_closed_when_it_is_tried_again(project, shel
 def test_a_time_out_kills_the_whole_process_group(project, shell, tmp_path):
     shell("objective set loss --timeout 1s --command", f"sleep 600 & echo $! > '{tmp_path}/pid'; echo started; wait")
     project.model(0.5)
-    assert shell.json("try idea")["reason"] == "The command timed out after 1s: started"
+    assert shell.json("try idea")["reason"] == "The command timed out after 1s. Its last line: started"
     until(lambda: not is_alive(tmp_path / "pid"))
 
 
@@ -147,6 +151,28 @@ def test_a_detached_try_measures_the_code_as_it_was_and_can_be_waited_for(projec
     (tmp_path / "blocked").unlink()
     trial = shell.json("wait X1")
     assert (trial["value"], trial["advice"], trial["status"]) == (2, "worse", "resolved")
+
+
+def test_a_try_that_is_already_running_detached_is_waited_for(project, tmp_path):
+    project.model(2, code=blocking(tmp_path / "blocked"))
+    process("try", "idea", "--detach", "--attest")
+    until((tmp_path / "blocked").exists)
+    with subprocess.Popen([LEDGER, "try", "idea", "--attest"], stdout=subprocess.PIPE, text=True) as again:
+        next(line for line in again.stdout if line.startswith("Waiting"))
+        (tmp_path / "blocked").unlink()
+        assert again.stdout.read().startswith("worse")
+
+
+def test_a_broken_base_is_named_with_the_way_out(project, shell):
+    project.model(1, code="1 / 0")
+    shell("objective set loss -m", project.commit())
+    project.model(0.9)
+    assert "--base HEAD" in shell.json("try mended --attest")["reason"]
+    project.commit()
+    project.model(2)
+    shell("try next --attest --base HEAD")
+    project.model(0.5)
+    assert shell.json("try third")["base_value"] == 0.9
 
 
 def test_runs_that_share_a_label_take_turns(project, shell, tmp_path):

@@ -48,6 +48,31 @@ def test_with_no_repeat_the_noise_is_said_to_be_unknown(team, cli):
     assert "it is unknown" in cli("wins")
 
 
+def test_only_true_repeats_count_as_noise(team):
+    rows = [
+        ("kept", 1.0, "start"),
+        ("kept", 0.8, "repeat the previous block twice"),
+        *[("discarded", 2.0, "tune lr")] * 2,
+    ]
+    assert [win.noise for win in imported(team, *rows)] == [None]
+
+
+def test_a_log_is_followed_across_names_and_kept_apart_from_the_next_nights(team):
+    for source, line, value in [
+        ("a.tsv", 2, 1.0),
+        ("a.tsv", 3, 0.5),
+        ("grown.tsv", 4, 0.25),
+        ("a.tsv", 2, 2.0),
+        ("a.tsv", 3, 1.0),
+    ]:
+        team.runner.import_history(source, [{"line": line, "status": "kept", "value": value}])
+    assert [(win.id, win.gain) for win in team.admin.wins().wins] == [
+        ("a.tsv:3", 0.5),
+        ("grown.tsv:4", 0.25),
+        ("a.tsv:3", 1),
+    ]
+
+
 def test_a_kept_seed_change_is_never_a_win(team):
     (win,) = imported(team, ("kept", 0.3, "baseline"), ("kept", 0.1, "Change seed to 7 (lucky?)"))
     assert (win.verdict, codes(win)[-1]) == ("noise", "seed_only")

@@ -7,6 +7,7 @@ import click
 from ledger.api.direction import UNSETTABLE
 from ledger.events.settings import SETTINGS
 from ledger.events.terms import ROLES, Direction, Role
+from ledger.lab.guards import objective_doubts
 from ledger.target.repository import head_commit
 
 from .. import options
@@ -130,6 +131,8 @@ def set_objective(session: Session, name: str, minimize: bool, maximize: bool, *
     given = {key: value for key, value in fields.items() if value != ()}
     done = session.book.set_objective(name, direction=direction, commit=head_commit(), **given)
     aim = done.objective
+    for doubt in objective_doubts(aim):
+        session.warn(doubt)
     state = f"is at revision {aim.revision}" if done.changed else "is unchanged"
     session.say(done, f"Objective {name} {state}: {aim.direction} {aim.metric}.")
 

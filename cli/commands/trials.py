@@ -39,7 +39,13 @@ _running = options.together(
 
 
 def _finish(session: Session, lab: Lab, prepared: Prepared, detach: bool, **how: Any) -> None:
-    _report(session, detached.detach(lab, prepared, **how) if detach else lab.finish(prepared, **how))
+    if detach:
+        _report(session, detached.detach(lab, prepared, **how))
+    elif prepared.experiment and detached.is_running(lab.book, prepared.experiment):
+        session.tell(f"Waiting for {prepared.experiment}, which is already running in the background.")
+        _report(session, detached.wait(lab.book, prepared.experiment))
+    else:
+        _report(session, lab.finish(prepared, **how))
 
 
 def _report(session: Session, trial: Trial) -> None:

@@ -14,7 +14,9 @@ def leaderboard(screen: Screen, view: Leaderboard) -> None:
             screen.line()
         screen.line((board.objective, "bold"), f": {_conditions(board)}")
         if not board.rows:
-            screen.line("No result ranks here yet.")
+            screen.line(
+                "No result ranks here yet. Those that await review are in `ledger wins` and `ledger work list`."
+            )
             continue
         columns = ("id", f">{board.metric}", ">n", ">gain", "standing", "*title")
         screen.table(columns, map(_cells, board.rows))

@@ -4,14 +4,17 @@ from typing import NamedTuple
 
 from ledger.api.book import Ledger
 from ledger.api.inputs import Code
-from ledger.errors import InputError, RuleError
+from ledger.errors import InputError
+from ledger.events.terms import hypothesis_of
 from ledger.target.lines import Line
 from ledger.target.repository import Target
 from ledger.target.snapshots import snapshot
-from ledger.views.details import HypothesisView
+from ledger.views.details import HypothesisView, RevisionView
 from ledger.views.direction import ObjectiveView
+from ledger.views.narrative import count
+from ledger.views.samples import Kept
 
-_SUBMODULE = "160000"
+_MOST_CARRIED = 5  # recent wins that a line with none of its own is searched for
 
 
 class Candidate(NamedTuple):
@@ -19,25 +22,29 @@ class Candidate(NamedTuple):
     source: str  # where the candidate came from, in words
     base_source: str
     left_out: tuple[str, ...] = ()
+    caveat: str | None = None
     on_line: bool = True  # built on this line of work, and not just rebuilt from the record
 
 
 class Chooser:
     def __init__(self, book: Ledger, target: Target, objective: ObjectiveView, base: str | None) -> None:
         self._book, self._target, self._objective, self._given_base = book, target, objective, base
-        self.line = Line(target, book.checkpoint().partition(":")[0], objective.name, objective.commit)
+        key = book.key_path.resolve()
+        private = [book.path.resolve(), key, key.with_name(f"{key.name}.pub")]
+        self._found = snapshot(target, [*private, *(target.root / link for link in objective.link)])
+        self.line = Line(
+            target, book.checkpoint().partition(":")[0], objective.name, objective.commit, self._found.tree
+        )
 
     def working_tree(self) -> Candidate:
-        target, book = self._target, self._book
-        private = [
-            book.path.resolve(),
-            *(book.key_path.resolve().with_name(book.key_path.name + end) for end in ("", ".pub")),
-        ]
-        found = snapshot(target, [*private, *(target.root / link for link in self._objective.link)])
-        anchor, base, base_source = self._base()
+        target, found = self._target, self._found
+        anchor, base, base_source = self._base(found.tree)
+        caveat = self._commits_included(base, found.tree)
         if self._given_base is None and (renewed := self._with_current_evaluator(base, found.tree)):
             base, base_source = renewed, f"{base_source}, with the objective's current protected files"
-        return Candidate(target.code(anchor, base, found.tree), "the working tree", base_source, tuple(found.left_out))
+        return Candidate(
+            target.code(anchor, base, found.tree), "the working tree", base_source, tuple(found.left_out), caveat
+        )
 
     def patched(self, patch: bytes, source: str) -> Candidate:
         anchor, base, base_source = self._base()
@@ -60,7 +67,7 @@ class Chooser:
             return self.recorded(self._book.code(asked.of), f"what {asked.of} ran")
         change = self._book.change(revision.revision)
         if isinstance(change, Code):
-            return self.recorded(change, f"stored with {revision.revision}")
+            return self._stored(change, revision)
         if revision.result is not None and self._book.experiment(revision.result).tree:
             return self.recorded(self._book.code(revision.result), f"what {revision.result} ran")
         return self.patched(change, f"{revision.revision}'s patch") if change else self.working_tree()
@@ -69,7 +76,7 @@ class Chooser:
         start = self._given_base and self._target.resolve(self._given_base, "commit")
         self.line.remember(hypothesis, candidate.code.anchor, start)
 
-    def _base(self) -> tuple[str, str, str]:
+    def _base(self, candidate: str | None = None) -> tuple[str, str, str]:
         """Anchor, tree and description."""
         target, line, given = self._target, self.line, self._given_base
         if given is not None:
@@ -86,6 +93,9 @@ class Chooser:
         ours = set(line.hypotheses)
         last = next((one for one in kept if one.hypothesis in ours), None)
         last = last or next((by_tree[tree] for tree in line.trees_so_far() if tree in by_tree), None)
+        last = last or next(
+            (one for one in kept[:_MOST_CARRIED] if candidate and self._is_carried(one, candidate)), None
+        )
         if last is not None:
             return *self._tree_of(last.experiment), f"{last.experiment}, the last accepted on this line of work"
         return (
@@ -93,6 +103,42 @@ class Chooser:
             target.resolve(line.start, "tree") or "",
             f"commit {line.start[:10]}, where this work started",
         )
+
+    def _is_carried(self, kept: Kept, candidate: str) -> bool:
+        """Whether a win from another line has been brought onto this one, which must not get its credit again."""
+        try:
+            _, tree = self._tree_of(kept.experiment)
+        except InputError:
+            return False
+        since_start = self._target.diff(self.line.start, tree)
+        return tree != candidate and bool(since_start) and self._target.contains(candidate, since_start)
+
+    def _commits_included(self, base: str, candidate: str) -> str | None:
+        """One commit or one edit is plainly one idea. With more, some of the gain may be other work's."""
+        head, commits = self._target.resolve("HEAD", "tree"), self.line.commits_since(base)
+        if self._given_base is not None or head == base or commits + (head != candidate) < 2:
+            return None
+        edits, narrower = (" and the uncommitted edits", "HEAD") if head != candidate else ("", "HEAD~")
+        return (
+            f"The change covers {count(commits, 'commit')}{edits}; to judge only the last step, use --base {narrower}."
+        )
+
+    def _stored(self, code: Code, revision: RevisionView) -> Candidate:
+        """A try that waited for review goes on top of whatever its line has accepted meanwhile."""
+        recorded = self.recorded(code, f"stored with {revision.revision}")
+        ours = set(self.line.hypotheses)
+        newer = [
+            one for one in self._book.kept(self._objective.name) if one.hypothesis in ours and one.began > revision.seq
+        ]
+        if self._given_base is not None or hypothesis_of(revision.revision) not in ours or not newer:
+            return recorded
+        try:
+            return self.patched(code.patch, recorded.source)
+        except InputError:
+            caveat = (
+                f"It conflicts with {newer[-1].experiment}, accepted since, so it was compared with its own older base."
+            )
+            return recorded._replace(caveat=caveat)
 
     def _tree_of(self, name: str) -> tuple[str, str]:
         code = self._book.code(name)
@@ -106,25 +152,3 @@ class Chooser:
         if changes and commit and target.resolve(commit, "commit") and not target.changes(commit, tree, protect):
             return target.overlay(base, changes)
         return None
-
-
-def check_candidate(target: Target, objective: ObjectiveView, candidate: Candidate) -> None:
-    code = candidate.code
-    if code.base == code.tree:
-        left_out = f" Left out as stray: {', '.join(candidate.left_out[:5])}." if candidate.left_out else ""
-        raise InputError(
-            "no_change",
-            f"Nothing to try: {candidate.source} is identical to the base ({candidate.base_source}).{left_out}",
-            "Change something first, or name another base with --base REV.",
-        )
-    if touched := target.changes(code.base, code.tree, [*objective.protect, *objective.link]):
-        raise RuleError(
-            "protected_path",
-            f"The change touches {', '.join(list(touched)[:5])}, which the objective protects or links.",
-            "Undo that part. To change the evaluator itself, commit it, and have an administrator run: "
-            f"ledger objective set {objective.name}",
-        )
-    for path, entry in target.changes(code.base, code.tree, ["*"]).items():
-        if entry.startswith(_SUBMODULE):
-            message = f"The change moves the submodule {path}, whose code a patch cannot carry."
-            raise InputError("submodule_changed", message, "Run the experiment in the submodule's own repository.")

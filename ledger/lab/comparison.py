@@ -16,6 +16,7 @@ from ledger.views.details import ExperimentView
 from ledger.views.narrative import count, number
 from ledger.views.snapshot import View
 
+_BASE_FAILED = "It is the base that failed, not the change. Commit a version that runs, then pass --base HEAD once."
 Notify = Callable[[str], None]
 
 
@@ -68,27 +69,16 @@ class Comparer:
         reused = earlier_candidate if reuse_candidate else []
         while True:
             noise = pool_noise([*others, earlier_base + own["base"]])
-            oriented = (
+            ours, fresh, older = (
                 [self._sign * one for one in side] for side in (reused + own["candidate"], own["base"], earlier_base)
             )
-            step = compare(
-                next(oriented),
-                next(oriented),
-                next(oriented),
-                noise,
-                max_runs=max_runs,
-                min_effect=objective.min_effect or 0,
-            )
+            step = compare(ours, fresh, older, noise, max_runs=max_runs, min_effect=objective.min_effect or 0)
             side = step.run_next if own["candidate"] else "candidate"
             if side is None or (self._broken and step.base is not None):
                 return self._finding(step, reused + own["candidate"])
             run = self._measure(side)
             if run.sample.failure is not None:
-                reason = (
-                    f"The base failed, so there is nothing to compare with. {run.sample.failure}"
-                    if side == "base"
-                    else run.sample.failure
-                )
+                reason = run.sample.failure if side == "candidate" else f"{_BASE_FAILED} {run.sample.failure}"
                 return Finding(
                     advice="failed",
                     reason=reason,
@@ -144,6 +134,8 @@ class Comparer:
             yield "Nothing has been run twice, so the noise is unknown."
         elif step.noise.sd == 0:
             yield "Repeats were identical, so seed noise is unmeasured: have the evaluator use LEDGER_SEED."
+        if step.gain == 0 == step.noise.sd:
+            yield "If the change should have mattered, check that the command loads no code from the working tree."
         if step.drifted:
             yield "The base no longer scores as it did, so its earlier runs were set aside."
         if 0 < (step.gain or 0) < (self._objective.min_effect or 0):

@@ -6,9 +6,10 @@ import msgspec
 
 from ledger.api.inputs import Code, Measurement
 from ledger.errors import InputError, RuleError
-from ledger.lab.candidates import Candidate, check_candidate
+from ledger.lab.candidates import Candidate
 from ledger.lab.comparison import Comparer, Finding
 from ledger.lab.evaluator import Evaluator
+from ledger.lab.guards import check_candidate
 from ledger.lab.trials import Lab
 from ledger.stats.sequential import DEFAULT_MAX_RUNS
 from ledger.views.snapshot import View

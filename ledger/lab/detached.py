@@ -62,6 +62,16 @@ def detach(lab: Lab, prepared: Prepared, *, attest: bool, max_runs: int) -> Tria
     )
 
 
+def is_running(book: Ledger, experiment: str) -> bool:
+    if not _path(book, experiment, "detached").exists():
+        return False
+    try:
+        with locked(_path(book, experiment, "detached"), patience=0):
+            return False
+    except UnavailableError:
+        return True
+
+
 def wait(book: Ledger, experiment: str, timeout: float = float("inf")) -> Trial:
     """The outcome of a detached trial, once it has one."""
     name = book.experiment(experiment).experiment

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 import secrets
 import shutil
 import signal
@@ -10,7 +9,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -19,6 +18,7 @@ from ledger.errors import InputError
 from ledger.events.terms import Side
 from ledger.events.times import format_duration
 from ledger.lab.fingerprint import fingerprint
+from ledger.lab.live_tree import check_commands, undo_installs
 from ledger.lab.logs import last_line, metrics_part, shortened
 from ledger.lab.metrics import read_for
 from ledger.storage.git_command import clean_environment
@@ -48,16 +48,7 @@ class Evaluator:
 
     def check(self, tree: str) -> str:
         """Refuses whatever would measure the working tree in place of the checkout. Returns the fingerprint."""
-        for command in filter(None, self._steps.values()):
-            for inside in re.findall(re.escape(str(self.target.root)) + r"(?:/([^\s\"';&|)]*)|(?![\w.-]))", command):
-                linked = any(Path(inside).is_relative_to(link) for link in self.objective.link)
-                if not linked and self.target.optional("cat-file", "-e", f"{tree}:{inside}") is not None:
-                    raise InputError(
-                        "live_tree",
-                        f"The objective's command names {self.target.root / inside}, so every run would use that code.",
-                        f"Use a relative path: ledger objective set {self.objective.name} --command ...",
-                    )
-
+        check_commands(self.target, self.objective, tree)
         return fingerprint(self.target, self.objective, tree)
 
     def run(self, tree: str, side: Side) -> Run:
@@ -65,7 +56,9 @@ class Evaluator:
         with self._turn(), tempfile.TemporaryDirectory(prefix="ledger-run-", ignore_cleanup_errors=True) as scratch:
             checkout = Path(scratch).resolve() / (self.target.root.name or "target")
             self._check_out(tree, checkout)
-            with tempfile.TemporaryFile() as log:
+            with ExitStack() as stack:
+                stack.callback(undo_installs, self.target, self.objective, checkout)
+                log = stack.enter_context(tempfile.TemporaryFile())
                 for label, command in self._steps.items():
                     if command is None:
                         continue

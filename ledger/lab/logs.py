@@ -27,7 +27,7 @@ def tail(log: bytes) -> list[str]:
 def last_line(log: BinaryIO) -> str:
     """To end a sentence about a failure."""
     lines = tail(shortened(log))
-    return f": {lines[-1].strip()}" if lines else ", printing nothing."
+    return f". Its last line: {lines[-1].strip()}" if lines else ", printing nothing."
 
 
 def _ends(log: BinaryIO, start: int, head_bytes: int, tail_bytes: int) -> bytes:

@@ -10,10 +10,11 @@ from ledger.api.book import Ledger
 from ledger.api.inputs import Measurement
 from ledger.errors import RuleError
 from ledger.events.terms import Verdict
-from ledger.lab.candidates import Candidate, Chooser, check_candidate
+from ledger.lab.candidates import Candidate, Chooser
 from ledger.lab.comparison import Comparer, Finding, Notify
 from ledger.lab.environment import hardware_label
 from ledger.lab.evaluator import Evaluator
+from ledger.lab.guards import check_candidate
 from ledger.lab.renewal import renewing
 from ledger.lab.resuming import hold_for_verdict, lease_or_resume, running, unfinished_try, with_room
 from ledger.stats.sequential import DEFAULT_MAX_RUNS
@@ -137,6 +138,12 @@ class Lab:
             return self.pending(prepared, "waiting", reason, f"ledger try --on {prepared.hypothesis}")
         book, name, work, code = self.book, prepared.experiment, prepared.work, prepared.candidate.code
         with running(book, name):
+            if (attested := book.experiment(name).attested) is not None:
+                raise RuleError(
+                    "already_run",
+                    f"Another process has just finished {name}, as {attested}.",
+                    f"See: ledger show {name}",
+                )
             package = book.package(work)
             is_own_try = package.hypotheses[0].reserved and package.follow_up is None
             with renewing(book, work, package.expires):
@@ -144,6 +151,8 @@ class Lab:
                 comparer = Comparer(book, evaluator, code, partial(self._record, work), self.notify)
                 comparer.resume(book.experiment(name))
                 finding = comparer.run(max_runs, reuse_candidate=is_own_try)
+            if caveat := prepared.candidate.caveat:
+                finding = msgspec.structs.replace(finding, reason=f"{finding.reason} {caveat}")
             verdict, flag = _VERDICTS[finding.advice]
             if attest:
                 status = book.attest(work, verdict, finding.reason, tree=code.tree, automatic=True).status
@@ -153,7 +162,7 @@ class Lab:
                 hold_for_verdict(book, work)
         trees = {one.code.tree for one in book.experiment(name).measurements if one.code}
         words = [work] if SHORT_ID.fullmatch(work) else ["--token", work]
-        words += [flag, *(["--tree", code.tree[:12]] if len(trees) > 1 else []), "-m", finding.reason]
+        words += [flag, *(["--tree", code.tree[:12]] if len(trees) > 1 else []), "-m", finding.reason.split(". ")[0]]
         return self._trial(prepared, finding, "open", shlex.join(["ledger", "attest", *words]))
 
     def pending(self, prepared: Prepared, status: str, reason: str, following: str) -> Trial:

@@ -15,10 +15,13 @@ class _Notes(msgspec.Struct):
     start: str
     anchor: str
     hypotheses: list[str]
+    marks: list[str]  # the candidates for a start that have been weighed
 
 
 class Line:
-    def __init__(self, target: Target, ledger_id: str, objective: str, objective_commit: str | None) -> None:
+    def __init__(
+        self, target: Target, ledger_id: str, objective: str, objective_commit: str | None, working_tree: str
+    ) -> None:
         self._target = target
         head = target.resolve("HEAD", "commit")
         if head is None:
@@ -33,7 +36,7 @@ class Line:
         key = "\0".join([ledger_id, objective, branch or str(target.root), birth]).encode(errors="surrogateescape")
         self._path = common_git_folder(target.root) / "ledger-lines" / hashlib.sha256(key).hexdigest()[:32]
         born_at = birth.partition(" ")[0] if "branch: Created" in birth else None
-        self._notes = self._read() or self._begin([objective_commit, born_at])
+        self._notes = self._advanced(self._read(), [objective_commit, born_at], working_tree)
 
     @property
     def start(self) -> str:
@@ -55,9 +58,16 @@ class Line:
         )
         return [line for line in commits.splitlines() if not line.startswith("commit ")]
 
+    def commits_since(self, tree: str) -> int:
+        """How many commits HEAD has since the one with this tree, or else since the start."""
+        trees = self.trees_so_far()
+        return trees.index(tree) if tree in trees else len(trees) - 1
+
     def remember(self, hypothesis: str, anchor: str, start: str | None = None) -> None:
         tried = (self._read() or self._notes).hypotheses
-        self._notes = _Notes(start or self.start, anchor, [*(one for one in tried if one != hypothesis), hypothesis])
+        self._notes = _Notes(
+            start or self.start, anchor, [*(one for one in tried if one != hypothesis), hypothesis], self._notes.marks
+        )
         write_private(self._path, msgspec.json.encode(self._notes))
 
     def _read(self) -> _Notes | None:
@@ -67,17 +77,20 @@ class Line:
                 return notes
         return None
 
-    def _begin(self, marks: list[str | None]) -> _Notes:
+    def _advanced(self, notes: _Notes | None, marks: list[str | None], working_tree: str) -> _Notes:
         """Work starts at the latest of where the objective was set, the branch was made, and it left the remote's."""
-        target, start = self._target, None
-        upstream = target.optional("merge-base", self.head, "refs/remotes/origin/HEAD")
-        for mark in (*marks, None if upstream == self.head and not self._is_dirty() else upstream):
-            if mark and self._is_ancestor(mark, self.head) and (start is None or self._is_ancestor(start, mark)):
+        start, weighed = (notes.start, notes.marks) if notes else (None, [])
+        upstream = self._target.optional("merge-base", self.head, "refs/remotes/origin/HEAD")
+        # With nothing uncommitted, HEAD is the candidate, wherever it has been pushed or branched since.
+        itself = self.head if self._target.resolve(self.head, "tree") == working_tree else None
+        new = [
+            mark for mark in (*marks, upstream) if mark and mark not in weighed and (mark != itself or mark == marks[0])
+        ]
+        for mark in new:
+            if self._is_ancestor(mark, self.head) and (start is None or self._is_ancestor(start, mark)):
                 start = mark
-        return _Notes(start or self.head, start or self.head, [])
-
-    def _is_dirty(self) -> bool:
-        return bool(self._target.text("--no-optional-locks", "status", "--porcelain", "--untracked-files=no"))
+        start = start or self.head
+        return _Notes(start, notes.anchor if notes else start, notes.hypotheses if notes else [], [*weighed, *new])
 
     def _is_ancestor(self, older: str, newer: str) -> bool:
         return self._target.optional("merge-base", "--is-ancestor", older, newer) is not None

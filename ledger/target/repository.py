@@ -14,6 +14,7 @@ from ledger.storage.places import StrPath, common_git_folder
 
 # Plumbing with these options gives the same patch whatever the user's git config says.
 PATCH_OPTIONS = ("-p", "--binary", "--full-index", "--no-renames", "--no-ext-diff", "--no-textconv", "-U3")
+_APPLY = ("-c", "apply.ignoreWhitespace=no", "apply", "--cached", "--whitespace=nowarn")
 
 
 class Target:
@@ -105,19 +106,36 @@ class Target:
             self.text("read-tree", tree, env=env)
             try:
                 if patch:
-                    options = ("-c", "apply.ignoreWhitespace=no", "apply", "--cached", "--whitespace=nowarn")
-                    self.text(*options, stdin=patch, env=env)
+                    self.text(*_APPLY, stdin=patch, env=env)
             except GitFailedError as error:
                 message = f"The patch does not apply to {tree[:12]}: {error.detail}"
                 raise InputError("patch_failed", message, "Make it again from that code.") from None
             return self.text("write-tree", env=env)
+
+    def contains(self, tree: str, patch: bytes) -> bool:
+        """Whether the patch's change is already in the tree."""
+        with self.private_index() as env:
+            self.text("read-tree", tree, env=env)
+            try:
+                self.text(*_APPLY, "--reverse", "--check", stdin=patch, env=env)
+            except GitFailedError:
+                return False
+        return True
 
     def export(self, tree: str, folder: Path) -> None:
         """Writes the tree's files into a folder."""
         folder.mkdir(parents=True, exist_ok=True)
         with self.private_index() as env:
             self.text("read-tree", tree, env=env)
-            self.text("checkout-index", "--all", "--force", f"--prefix={folder.absolute()}/", env=env)
+            self.text(
+                "-c",
+                "core.autocrlf=false",
+                "checkout-index",
+                "--all",
+                "--force",
+                f"--prefix={folder.absolute()}/",
+                env=env,
+            )
 
     def lend_history(self, tree: str, folder: Path) -> None:
         """Makes an exported folder a repository at that tree, for evaluators that ask git what they are running."""

@@ -20,9 +20,10 @@ _STRAY_FOLDERS = {
     "node_modules",
     "wandb",
 }
+_LOGS = ("*.log", "results.tsv", "results.csv", "autoresearch.jsonl")
 _STRAY_FILES = (
-    *("*.log", "*.log.[0-9]*", "nohup.out", "slurm-*.out", "events.out.tfevents.*", "*.pid"),
-    *("results.tsv", "autoresearch.jsonl"),
+    *("*.log.[0-9]*", "*.out", "*.ckpt", "*.pt", "events.out.tfevents.*", "*.pid"),
+    *_LOGS,
     *("*.pyc", "*.swp", "*~", ".DS_Store", ".env", ".env.*"),
 )
 
@@ -33,12 +34,12 @@ class WorkingTree(NamedTuple):
 
 
 def snapshot(target: Target, exclude: Sequence[Path] = ()) -> WorkingTree:
-    """Only untracked files are ever left out, so `git add` is the way to insist on one."""
+    """Nothing that is staged is left out, so `git add` is the way to insist on a file."""
     with target.private_index() as env:
         with suppress(FileNotFoundError):  # a copy of the user's index spares hashing unchanged files
             shutil.copy2(target.root / target.text("rev-parse", "--git-path", "index"), env["GIT_INDEX_FILE"])
         plain = ("-c", "core.splitIndex=false", "-c", "core.safecrlf=false")
-        target.text(*plain, "add", "--update", env=env)
+        target.text(*plain, "add", "--update", "--", *(f":(exclude,glob)**/{log}" for log in _LOGS), env=env)
         inside = [path.relative_to(target.root) for path in exclude if path.is_relative_to(target.root)]
         skipped = [f":(exclude,literal){path}" for path in inside if path.parts]
         untracked = target.names("ls-files", "-z", "--others", "--exclude-standard", "--", ".", *skipped, env=env)
@@ -63,7 +64,8 @@ class _Judge:
         path = PurePosixPath(name)
         for folder in reversed(path.parents[:-1]):
             if folder not in self._folders:
-                self._folders[folder] = folder.name in _STRAY_FOLDERS or (self._root / folder / "pyvenv.cfg").exists()
+                named = folder.name in _STRAY_FOLDERS or folder.suffix == ".egg-info"
+                self._folders[folder] = named or (self._root / folder / "pyvenv.cfg").exists()
             if self._folders[folder]:
                 return f"{folder}/"
         is_repository = name.endswith("/")

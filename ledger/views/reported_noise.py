@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from ledger.views.imported import ImportedRow
 
@@ -23,10 +24,10 @@ _SEED_WORDS |= {
     "of",
 }
 _REPEAT = re.compile(
-    r"(confirm\w* )?(re-?run|repeat|replicate|re-?measure|confirmation run)\b"
-    r"($|:| (of )?(the )?(current|kept|best|baseline|same|previous)\b)"
-    r"|baseline (re-?run|repeat|again)|no[- ]?(change|op)$"
+    r"(confirm\w* )?(re-?run|re-?measure|confirmation run)($|:| (of )?(the )?(current|kept|best|baseline|same)\b)"
+    r"|(repeat|replicate)($| (of )?(the )?(best|baseline)$)|baseline (re-?run|repeat|again)|no[- ]?(change|op)$"
 )
+_HASH = re.compile(r"[0-9a-f]{7,64}")
 
 
 def is_seed_only(description: str) -> bool:
@@ -34,28 +35,45 @@ def is_seed_only(description: str) -> bool:
     return bool(words & {"seed", "seeds"}) and words <= _SEED_WORDS
 
 
-def with_bases(rows: Sequence[ImportedRow]) -> Iterator[tuple[ImportedRow, ImportedRow | None]]:
-    """Each measured row, with the kept or baseline row before it in its file."""
-    latest: dict[str, ImportedRow] = {}
-    for row in rows:
+def is_repeat(row: ImportedRow, base: ImportedRow) -> bool:
+    """Whether the row runs its base's code again, with the same seed."""
+    text = " ".join(row.description.lower().split())
+    twins = bool(text and row.commit) and (base.description, base.commit) == (row.description, row.commit)
+    return base.segment == row.segment and (twins or _REPEAT.match(text) is not None)
+
+
+def logs_of(rows: Sequence[ImportedRow]) -> list[list[ImportedRow]]:
+    """Sorts imports into logs. Names say little: a grown file may be renamed, and every night's is results.tsv."""
+    logs: list[list[ImportedRow]] = []
+    for _, group in groupby(rows, lambda row: row.seq):
+        added = list(group)
+        # Only new rows are recorded, so an import that carries on a log begins after that log's lines.
+        earlier = [log for log in logs if max(row.line for row in log) < min(row.line for row in added)]
+        same_name = [log for log in earlier if log[-1].source == added[0].source]
+        if earlier and (same_name or earlier[-1] is logs[-1]):
+            (same_name or earlier)[-1].extend(added)
+        else:
+            logs.append(added)
+    return logs
+
+
+def with_bases(log: Sequence[ImportedRow]) -> Iterator[tuple[ImportedRow, ImportedRow | None]]:
+    """Each measured row, with the kept or baseline row before it."""
+    base = None
+    for row in log:
         if row.value is not None and row.status != "failed":
-            yield row, latest.get(row.source)
-            if row.status in ("kept", "baseline"):
-                latest[row.source] = row
+            yield row, base
+            base = row if row.status in ("kept", "baseline") else base
 
 
-def repeats(rows: Sequence[ImportedRow]) -> tuple[list[list[float]], str]:
+def repeats(log: Sequence[ImportedRow]) -> tuple[list[list[float]], str]:
     """Groups of values of the same code, and where they come from, in words."""
     groups: dict[object, list[ImportedRow]] = defaultdict(list)
-    for row, base in with_bases(rows):
-        text = " ".join(row.description.lower().split())
-        same_segment = base is not None and base.segment == row.segment
-        if base and same_segment and (is_seed_only(text) or _REPEAT.match(text)):
-            groups.setdefault((base.seq, base.line), [base]).append(row)
-        elif text and row.status not in ("kept", "baseline"):
-            groups[base and (base.seq, base.line), row.segment, text, row.commit].append(row)
-        elif base and same_segment and text and (base.description, base.commit) == (row.description, row.commit):
-            groups.setdefault((base.seq, base.line), [base]).append(row)
+    for row, base in with_bases(log):
+        if base and (is_repeat(row, base) or (base.segment == row.segment and is_seed_only(row.description))):
+            groups.setdefault(base.line, [base]).append(row)
+        elif row.description and _HASH.fullmatch(row.commit or "") and row.status != "kept":
+            groups[base and base.line, row.segment, row.description, row.commit].append(row)
     found = [group for group in groups.values() if group[1:]]
     again = [row for group in found for row in group[1:]]
     kind = "seed-only" if all(is_seed_only(row.description) for row in again) else "repeated"

@@ -12,6 +12,7 @@ class Kept(View, frozen=True):
     experiment: str
     hypothesis: str
     tree: str | None
+    began: int  # the seq of its lease
 
 
 def board_values(snapshot: Snapshot, board: int | None) -> dict[str, list[float]]:
@@ -48,4 +49,7 @@ def kept_experiments(snapshot: Snapshot, objective: str) -> list[Experiment]:
 
 
 def kept(snapshot: Snapshot, objective: str) -> list[Kept]:
-    return [Kept(one.id, hypothesis_of(one.revision), one.tree) for one in kept_experiments(snapshot, objective)]
+    return [
+        Kept(one.id, hypothesis_of(one.revision), one.tree, one.evidence[1][0])
+        for one in kept_experiments(snapshot, objective)
+    ]

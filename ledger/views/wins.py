@@ -16,7 +16,7 @@ from ledger.views.details import CodeView, experiment_view
 from ledger.views.direction import current_objective
 from ledger.views.flags import Flag, experiment_flags
 from ledger.views.imported import ImportedRow, imported_rows
-from ledger.views.reported_noise import is_seed_only, repeats, with_bases
+from ledger.views.reported_noise import is_repeat, is_seed_only, logs_of, repeats, with_bases
 from ledger.views.samples import board_values, kept_experiments
 from ledger.views.snapshot import Snapshot, View
 
@@ -90,20 +90,22 @@ class _Judge:
         return self._snapshot.database.column(query, self._objective.name, metric, *codes)
 
     def _imported(self) -> Iterator[Win]:
-        rows = imported_rows(self._snapshot, self._objective.name)
-        sources = {row.source for row in rows}
-        noises = {source: repeats([row for row in rows if row.source == source]) for source in sources}
-        noises_by_source = {source: (pool_noise(groups), words) for source, (groups, words) in noises.items()}
-        for row, base in with_bases(rows):
-            if row.status != "kept" or base is None:  # the first keep is where the log starts from
+        for log in logs_of(imported_rows(self._snapshot, self._objective.name)):
+            yield from self._reported(log)
+
+    def _reported(self, log: list[ImportedRow]) -> Iterator[Win]:
+        groups, source = repeats(log)
+        noise = pool_noise(groups)
+        for row, base in with_bases(log):
+            if row.status != "kept" or base is None or is_repeat(row, base):  # the first keep is the starting point
+                continue
+            if base.segment != row.segment and "baseline" in row.description.lower():
                 continue
             comparable = base.segment == row.segment
             flags = [] if row.code else [_MISSING_CODE]
             flags += [_NEW_EVALUATOR] if not comparable or self._touches_protected(row) else []
             flags += [Flag("seed_only", "only the seed changed")] if is_seed_only(row.description) else []
-            evidence = _Evidence(
-                [row.value or 0], [base.value or 0] if comparable else [], *noises_by_source[row.source]
-            )
+            evidence = _Evidence([row.value or 0], [base.value or 0] if comparable else [], noise, source)
             boards = self._boards(self._objective.metric, row.code.tree, row.code.base) if row.code else []
             if row.code and boards:
                 evidence = self._board(boards[0]).evidence(row.code.tree, row.code.base)

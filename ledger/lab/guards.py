@@ -1,0 +1,45 @@
+"""What a change may not be, and what in an objective looks like a slip."""
+
+from pathlib import Path
+
+from ledger.errors import InputError, RuleError
+from ledger.lab.candidates import Candidate
+from ledger.target.repository import Target
+from ledger.views.direction import ObjectiveView
+
+_SUBMODULE = "160000"
+
+
+def check_candidate(target: Target, objective: ObjectiveView, candidate: Candidate) -> None:
+    code = candidate.code
+    if code.base == code.tree:
+        left_out = f" Left out as stray: {', '.join(candidate.left_out[:5])}." if candidate.left_out else ""
+        raise InputError(
+            "no_change",
+            f"Nothing to try: {candidate.source} is identical to the base ({candidate.base_source}).{left_out}",
+            "Change something first, or name another base with --base REV.",
+        )
+    if touched := target.changes(code.base, code.tree, [*objective.protect, *objective.link]):
+        raise RuleError(
+            "protected_path",
+            f"The change touches {', '.join(list(touched)[:5])}, which the objective protects or links.",
+            "Undo that part. To change the evaluator itself, commit it, and have an administrator run: "
+            f"ledger objective set {objective.name}",
+        )
+    for path, entry in target.changes(code.base, code.tree, ["*"]).items():
+        if entry.startswith(_SUBMODULE):
+            message = f"The change moves the submodule {path}, whose code a patch cannot carry."
+            raise InputError("submodule_changed", message, "Run the experiment in the submodule's own repository.")
+
+
+def objective_doubts(objective: ObjectiveView) -> list[str]:
+    """As seen from the current folder."""
+    target = Target.around()
+    tree = target.resolve("HEAD", "tree") if target else None
+    if target is None or tree is None:
+        return []
+    unmatched = (path for path in objective.protect if not target.changes(None, tree, [path]))
+    doubts = [f"--protect {path} matches no committed file." for path in unmatched]
+    if target.root != Path.cwd() and (objective.command or objective.protect or objective.link):
+        doubts.append(f"Commands and paths are taken from the repository's root, {target.root}, not from here.")
+    return doubts

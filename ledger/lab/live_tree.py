@@ -1,0 +1,58 @@
+"""Ways in which a run would reach the working tree in place of its checkout, and so measure one code twice."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from ledger.errors import InputError
+from ledger.target.repository import Target
+from ledger.views.direction import ObjectiveView
+
+# Each of these keeps the redirection of imports out of a Python process.
+_UNREDIRECTED = re.compile(
+    r"\bPYTHONPATH=(?!\S*\$\{?PYTHONPATH)|\bpython[0-9.]*\s+-[A-Za-z]*[IE]|\benv\s+-i|\bunset\s+PYTHONPATH"
+)
+_INSTALL_RECORDS = ("*.pth", "*.egg-link", "__editable__*.py", "_editable*.py", "*.dist-info/direct_url.json")
+
+
+def check_commands(target: Target, objective: ObjectiveView, tree: str) -> None:
+    root, again = str(target.root), f"ledger objective set {objective.name} --command ..."
+    for typed in filter(None, (objective.setup, objective.command)):
+        command = re.sub(r"(?<![\w/])~(?=/)|\$HOME\b|\$\{HOME\}", lambda _: str(Path.home().resolve()), typed)
+        for inside in re.findall(re.escape(root) + r"(?:/([^\s\"';&|)]*)|(?![\w.-]))", command):
+            linked = any(Path(inside).is_relative_to(link) for link in objective.link)
+            if not linked and target.optional("cat-file", "-e", f"{tree}:{inside}") is not None:
+                message = f"The objective's command names {target.root / inside}, so every run would use that code."
+                raise InputError(
+                    "live_tree", message, f"Commands start at a checkout's root. Use a relative path: {again}"
+                )
+        if found := _UNREDIRECTED.search(command):
+            for record in _install_records(target, objective, command):
+                if re.search(re.escape(os.fsencode(root)) + rb"(?![\w.-])", record.read_bytes()):
+                    raise InputError(
+                        "live_tree",
+                        f"{record} installs the working tree, and `{found[0]}` stops that from being redirected.",
+                        f"Leave it out, or write PYTHONPATH=$PYTHONPATH:MORE: {again}",
+                    )
+
+
+def undo_installs(target: Target, objective: ObjectiveView, checkout: Path) -> None:
+    """A run's `pip install -e .` would leave the user's environment pointing at a checkout that is about to go."""
+    for record in _install_records(target, objective, f"{objective.setup or ''} {objective.command}"):
+        with suppress(OSError):
+            if os.fsencode(checkout) in (content := record.read_bytes()):
+                record.write_bytes(content.replace(os.fsencode(checkout), os.fsencode(target.root)))
+
+
+def _install_records(target: Target, objective: ObjectiveView, command: str) -> Iterator[Path]:
+    """The files that could hold an editable install, in each environment that the command might use."""
+    programs = [*re.findall(r"(/[^\s\"';&|]*/bin/[^\s/]+)", command), *map(shutil.which, ("python", "python3"))]
+    prefixes = {target.root / link for link in objective.link}
+    prefixes |= {Path(program).parent.parent for program in programs if program}
+    prefixes |= {Path(os.environ[name]) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if os.environ.get(name)}
+    for prefix in (*prefixes, Path.home() / ".local"):
+        for pattern in _INSTALL_RECORDS:
+            yield from prefix.glob(f"lib/python*/site-packages/{pattern}")
