@@ -175,6 +175,31 @@ def test_only_a_hash_that_identifies_the_row_is_looked_up(team, history):
     assert [row.line for row in team.admin.imported_rows() if row.code] == [9]
 
 
+def test_the_base_is_the_keep_before_where_that_is_an_ancestor(team, history):
+    target, ids = history
+    log = [(1, "baseline"), (4, "keep"), (5, "discard"), (6, "keep"), (3, "keep")]
+    import_log(team.runner, log_of(*((ids[n], status) for n, status in log[:2])), target=target)
+    import_log(team.runner, log_of(*((ids[n], status) for n, status in log)), target=target)
+    bases = [target.resolve(ids[n], "tree") for n in (0, 1, 4, 4, 2)]
+    assert [row.code.base for row in team.admin.imported_rows()] == bases
+
+
+def test_recorded_rows_are_said_not_to_be_reinterpreted(cli):
+    write("loss,status\n0.95,ok\n0.9,ok\n")
+    assert "new --objective" in cli.json("import results.tsv")["warnings"][0]
+    again = cli.json("import results.tsv --status ok=kept")
+    assert (again["rows"], again["objectives"][0]["best"]) == (0, None)
+    assert "not reinterpreted" in again["warnings"][0]
+    redone = cli.json("import results.tsv --status ok=kept --objective redone --minimize")
+    assert (redone["rows"], redone["objectives"][0]["best"], redone["warnings"]) == (2, 0.9, [])
+
+
+def test_a_log_that_grows_at_the_top_is_recorded_oldest_first(team):
+    for top in ("", "3,0.7,keep\n"):
+        import_log(team.runner, write(f"run,loss,status\n{top}2,0.8,keep\n1,0.9,keep\n"))
+    assert [row.value for row in team.admin.imported_rows()] == [0.9, 0.8, 0.7]
+
+
 @pytest.mark.skipif(not LOGS.is_dir(), reason=f"needs the published logs in {LOGS}")
 def test_published_logs_give_their_rows_and_best_values(team):
     with (LOGS / "manifest.tsv").open(encoding="utf-8") as manifest:

@@ -133,6 +133,8 @@ def test_shifted_cells_are_no_measurement(text):
         (["1e-3", "−2", "+.5", "0.9 ± 0.1"], [0.001, -2, 0.5, 0.9]),
         (["85%", "90 %"], [85, 90]),
         (["1.2 s", "900 ms", "3"], [None, None, 3]),
+        (["120ms", "1.2s", "110ms", "100ms"], [120, None, 110, 100]),
+        (["1.2s", "900ms"], [None, None]),
         (["1.5k", "2k"], [None, None]),
         (["nan", "inf", "1e999", "0.1-0.2", "<5", "8/8", "1.2.3", "10²", "N/A", ""], [None] * 10),
     ],
@@ -166,6 +168,18 @@ def test_a_placeholder_is_no_measurement_but_a_real_zero_is():
     [
         ("Keep (marginal)", "status", "kept"),
         ("keep (reverted)", "status", "unknown"),
+        ("keep: same loss, less code", "status", "kept"),
+        ("keep - fixes the OOM", "status", "kept"),
+        ("keep, if it holds", "status", "unknown"),
+        ("keep (crashed)", "status", "unknown"),
+        ("yes (barely)", "kept", "kept"),
+        ("discard (better, but too slow)", "status", "discarded"),
+        ("baseline (second run)", "status", "baseline"),
+        ("crash (segfault in the kernel)", "status", "failed"),
+        ("crash (CUDA out of memory?)", "status", "failed"),
+        ("crashed in the first step", "status", "failed"),
+        ("segfault", "status", "failed"),
+        ("build_broken", "status", "failed"),
         ("keep?", "status", "unknown"),
         ("do not keep", "status", "unknown"),
         ("ok", "status", "unknown"),
@@ -259,3 +273,83 @@ def test_what_is_no_log_is_refused(content, code):
     with pytest.raises(InputError) as caught:
         read_log(content, Layout())
     assert caught.value.code == code
+
+
+@pytest.mark.parametrize(
+    ("row", "expected"),
+    [
+        ("999.999,discard,crashed", None),
+        ("1e9,discard,OOM", None),
+        ("3.4e38,discard,x", None),
+        ("100,discard,crashed", None),
+        ("0.000000,discard,shape error", None),
+        ("0,discard (ran out of memory),x", None),
+        ("0,kaput,x", None),
+        ("0.69,discard,OOM at first", 0.69),
+        ("100,discard,x", 100),
+        ("0,keep,fix the last error", 0),
+    ],
+)
+def test_placeholders_under_other_statuses(row, expected):
+    text = f"acc,status,description\n0.41,keep,a\n0.62,keep,b\n0.71,keep,c\n{row}\n"
+    assert values(text) == [0.41, 0.62, 0.71, expected]
+
+
+def test_a_mapped_word_may_carry_a_remark():
+    assert rows("loss,status\n1,ok (barely)\n", statuses={"ok": "kept"})[0].status == "kept"
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "last", "lines"),
+    [
+        ("iteration", "10 9 8", "x", [4, 3, 2]),
+        ("date", "2026-03-02 2026-03-02 2026-03-01", "x", [4, 3, 2]),
+        ("ts", "1770000300 1770000200 1770000100", "x", [4, 3, 2]),
+        ("agent", "a b c", "baseline", [4, 3, 2]),
+        ("iteration", "1 2 3", "baseline", [2, 3, 4]),
+        ("seed", "3 2 1", "x", [2, 3, 4]),
+    ],
+)
+def test_rows_come_oldest_first(name, cells, last, lines):
+    text = "{},loss,status,description\n{},0.97,keep,c\n{},0.98,keep,b\n{},0.99,keep,{}\n"
+    found = rows(text.format(name, *cells.split(), last))
+    assert [row.line for row in found] == lines
+    assert trend(found).direction == ("minimize" if lines[0] == 4 else "maximize")
+
+
+@pytest.mark.parametrize("metric", [None, "loss", "results.loss"])
+def test_nested_results_are_columns(metric):
+    text = json_lines({"params": {"lr": 0.1}, "results": {"loss": 0.9}, "status": "keep"})
+    assert values(text, metric=metric) == [0.9]
+
+
+def test_only_numbers_are_offered_as_the_metric():
+    text = json_lines({"eval": {"val": {"loss": 0.9}, "f1": 0.5}, "host": {"name": "a"}, "status": "keep"})
+    assert refusal(text).message.endswith(": eval.val.loss, eval.f1.")
+    assert refusal(text, metric="lost").hint.endswith(": eval.val.loss, eval.f1")
+    assert values(text, metric="loss") == [0.9]
+    assert refusal(json_lines({"host": "a", "status": "keep"})).message == "No column holds numbers."
+
+
+@pytest.mark.parametrize("names", ["val_bpb,delta_bpb", "bpbChange,val_bpb", "val_bpb,Δbpb"])
+def test_a_change_in_the_metric_is_not_the_metric(names):
+    assert read(f"{names},status\n1,2,keep\n").series[0].metric == "val_bpb"
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "commit,loss,status,description\naaaaaa1,0.9,keep,max pool\n",
+        "description,loss,status\nbest of both,0.9,keep\n",
+        "status,loss,description\nkeep,0.9,x\n",
+    ],
+)
+@pytest.mark.parametrize("summary", ["Best,0.9,,", "Kept,3", "Discarded,0", "Crashes:,2", "Total runs,3"])
+def test_a_trailing_summary_is_no_row(table, summary):
+    log = read(f"{table}{summary}\n", metric="loss")
+    assert [row.line for row in log.series[0].rows] == [2]
+    assert log.warnings[0].startswith("line 3: skipped")
+
+
+def test_prose_that_fits_the_columns_is_no_row():
+    assert len(rows(CLEAN + "Best so far: run 2\t0.9932\t44\tkeep\tmore tomorrow\n")) == 4

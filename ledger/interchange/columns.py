@@ -10,10 +10,12 @@ from ledger.events.terms import ImportedStatus
 from ledger.interchange import vocabulary
 from ledger.interchange.sections import Layout, Record, Section, fold, listing
 from ledger.interchange.values import readings
-from ledger.interchange.vocabulary import is_absent, status_of
+from ledger.interchange.vocabulary import is_absent, status_of, without_remark
 
 _SAMPLE = 200
 _NUMERIC = re.compile(r"[-+−~≈<>.,$€£(*']*\d(?!\d*[/:])")  # loosely, but not a tally like 8/8 or a time of day
+_CHANGE_WORDS = frozenset(("delta", "δ", "diff", "change", "gain", "improvement"))
+_SETTING = re.compile(r"(?:(?:hyper|h)?param(?:eter)?s|config|args|settings)\.", re.IGNORECASE)
 
 
 class Columns(Struct, frozen=True):
@@ -25,12 +27,15 @@ class Columns(Struct, frozen=True):
 
     def status_of(self, record: Record) -> ImportedStatus:
         word = record.cell(self.status)
-        if fold(word) in self.mapped:
-            return self.mapped[fold(word)]
+        if given := _mapped(word, self.mapped):
+            return given
         # With `status` crash and `kept` no, the row is a failure rather than a discard.
         if any(status_of(record.cell(name)) == "failed" for name in self.other_statuses):
             return "failed"
         return status_of(word, self.status or "")
+
+    def is_mapped(self, word: str) -> bool:
+        return _mapped(word, self.mapped) is not None
 
 
 def find_columns(section: Section, layout: Layout) -> Columns:
@@ -74,6 +79,36 @@ def metric_candidates(section: Section, columns: Columns) -> list[str]:
     ]
 
 
+def metric_named(section: Section, wanted: str) -> str | None:
+    """A nested member answers to its name with or without its parents, if no other does."""
+    alike = [name for name in section.names if name.endswith(f".{wanted}") or wanted.endswith(f".{name}")]
+    return column_named(section, [wanted]) or (alike[0] if len(alike) == 1 else None)
+
+
+def with_numbers(section: Section) -> list[str]:
+    return [name for name in section.names if any(map(readings, _sample(section.records, name)))]
+
+
+def is_side_note(name: str, numeric: Sequence[str]) -> bool:
+    """Whether this one of the `numeric` columns only accompanies the metric."""
+    follows = name != numeric[0]
+    if vocabulary.MEMORY.fullmatch(fold(name)):
+        return follows or fold(name) == "memorygb"  # the name that results.tsv gives it
+    words = _words(name)
+    if words & _CHANGE_WORDS:
+        of_another = any(words & _words(one) for one in numeric if not _words(one) & _CHANGE_WORDS)
+        return of_another or (follows and bool(words & {"delta", "δ"}))
+    return bool(_SETTING.match(name))
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall(r"δ|[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
+
+
+def _mapped(word: str, mapped: dict[str, ImportedStatus]) -> ImportedStatus | None:
+    return mapped.get(fold(word)) or mapped.get(fold(without_remark(word)))
+
+
 def _given(section: Section, name: str | None, flag: str) -> str | None:
     found = column_named(section, [name] if name else [])
     if name and not found:
@@ -89,7 +124,7 @@ def _status_column(section: Section, named: list[str], mapped: dict[str, Importe
     """The column that says what was kept. Its name decides only when no column's words do."""
 
     def said(name: str) -> list[ImportedStatus]:
-        return [mapped.get(fold(cell)) or status_of(cell, name) for cell in _sample(section.records, name)]
+        return [_mapped(cell, mapped) or status_of(cell, name) for cell in _sample(section.records, name)]
 
     def decisions(name: str) -> int:
         return sum(status in ("kept", "discarded") for status in said(name))

@@ -28,7 +28,9 @@ class _Change(NamedTuple):
 
 def find_code(target: Target, rows: Sequence[Row], wanted: Sequence[Row], remarks: Remarks) -> dict[int, Code]:
     """Code by line, for the `wanted` ones among a log's `rows`."""
-    changes = _changes(target, _own_commits(target, rows, {row.line for row in wanted}, remarks))
+    commits = _commits(target, rows)
+    own = _own_commits(rows, commits, {row.line for row in wanted}, remarks)
+    changes = _changes(target, own, _bases(target, rows, commits, own))
     found: dict[int, Code] = {}
     room = MAX_PATCH_BYTES
     for start in range(0, len(changes), _ROWS_AT_ONCE):
@@ -45,15 +47,22 @@ def find_code(target: Target, rows: Sequence[Row], wanted: Sequence[Row], remark
     return found
 
 
-def _own_commits(target: Target, rows: Sequence[Row], wanted: set[int], remarks: Remarks) -> dict[int, str]:
+def _commits(target: Target, rows: Sequence[Row]) -> dict[int, str]:
     hashes = {row.line: row.commit.lower() for row in rows if row.commit and HASH.fullmatch(row.commit)}
-    commits = _resolve(target, {f"{short}^{{commit}}" for short in hashes.values()})
+    found = _resolve(target, {f"{short}^{{commit}}" for short in hashes.values()})
+    # A branch can have a name that looks like a hash, and git would prefer it.
+    return {
+        line: commit
+        for line, short in hashes.items()
+        if (commit := found.get(f"{short}^{{commit}}", "")).startswith(short)
+    }
+
+
+def _own_commits(rows: Sequence[Row], commits: dict[int, str], wanted: set[int], remarks: Remarks) -> dict[int, str]:
     sharing: defaultdict[str, list[Row]] = defaultdict(list)
     for row in rows:
-        short = hashes.get(row.line)
-        # A branch can have a name that looks like a hash, and git would prefer it.
-        if short and (commit := commits.get(f"{short}^{{commit}}", "")).startswith(short):
-            sharing[commit].append(row)
+        if row.line in commits:
+            sharing[commits[row.line]].append(row)
     own = {}
     for commit, (first, *later) in sharing.items():
         # Loops that commit only their keeps log the last keep's hash on each discard that follows it.
@@ -68,14 +77,31 @@ def _own_commits(target: Target, rows: Sequence[Row], wanted: set[int], remarks:
     return own
 
 
-def _changes(target: Target, commits: dict[int, str]) -> list[_Change]:
-    found = _resolve(target, {f"{commit}^" for commit in commits.values()})
-    parents = {line: found[f"{commit}^"] for line, commit in commits.items() if f"{commit}^" in found}
-    anchors = _anchors(target, set(parents.values()))
+def _bases(target: Target, rows: Sequence[Row], commits: dict[int, str], own: dict[int, str]) -> dict[int, str]:
+    """What each row was compared with: the keep before it if that is an ancestor, or else its first parent."""
+    parents = _resolve(target, {f"{commit}^" for commit in own.values()})
+    bases = {}
+    standing = None
+    for row in rows:
+        if (commit := own.get(row.line)) and (parent := parents.get(f"{commit}^")):
+            bases[row.line] = parent
+            if standing and standing not in (parent, commit) and _is_ancestor(target, standing, commit):
+                bases[row.line] = standing
+        if row.status in ("kept", "baseline"):
+            standing = commits.get(row.line)
+    return bases
+
+
+def _is_ancestor(target: Target, older: str, commit: str) -> bool:
+    return target.optional("merge-base", "--is-ancestor", older, commit) is not None
+
+
+def _changes(target: Target, commits: dict[int, str], bases: dict[int, str]) -> list[_Change]:
+    anchors = _anchors(target, set(bases.values()))
     trees = _resolve(target, {f"{commit}^{{tree}}" for commit in (*commits.values(), *anchors, *anchors.values())})
     return [
-        _Change(line, anchors[parent], *(trees[f"{one}^{{tree}}"] for one in (anchors[parent], parent, commits[line])))
-        for line, parent in parents.items()
+        _Change(line, anchors[base], *(trees[f"{one}^{{tree}}"] for one in (anchors[base], base, commits[line])))
+        for line, base in bases.items()
     ]
 
 

@@ -13,26 +13,31 @@ from ledger.api.inputs import Code
 from ledger.errors import InputError
 from ledger.events.terms import MAX_EVENT_BYTES, MAX_FILE_BYTES, MAX_FILES, Direction, ImportedStatus
 from ledger.interchange.commits import find_code
-from ledger.interchange.novelty import new_rows
+from ledger.interchange.novelty import compare
 from ledger.interchange.objectives import Aim, choose_aim, doubts
-from ledger.interchange.reading import Series, read_log
+from ledger.interchange.reading import read_log
 from ledger.interchange.rows import Row
 from ledger.interchange.sections import DecimalMark, Layout, Remarks
 from ledger.storage.places import StrPath
 from ledger.target.repository import Target
+from ledger.views.imported import ImportedRow
 from ledger.views.snapshot import View
 
 # What is left over covers the envelope, and the fields that name and list the patches.
 _ROW_BYTES = MAX_EVENT_BYTES * 3 // 4
 _INDENT_BYTES = 8  # a row's lines sit this deep in the event
 _CODE_BYTES = 400
+_NOT_REINTERPRETED = (
+    "already recorded with another status or value, and not reinterpreted; "
+    "to record this reading, import again with a new --objective NAME"
+)
 
 
 class ImportedObjective(View, frozen=True):
     name: str
     metric: str
     direction: Direction
-    best: float | None  # of the file's kept rows, new or not
+    best: float | None  # of the file's kept rows, new or not, as they are recorded
     rows: int  # new ones
     created: bool
 
@@ -92,16 +97,18 @@ def import_log(
             aim = choose_aim(series, book.objectives().objectives, objective, direction, insist=metric is not None)
             if aim.is_new:
                 book.set_objective(aim.name, metric=aim.metric, direction=aim.direction, reason=f"To import {source}")
-            fresh = new_rows(series.rows, book.imported_rows(aim.name))
+            fresh, old = compare(series.rows, book.imported_rows(aim.name))
+            for row in series.rows:
+                if (was := old.get(row.line)) and (was.status, was.value) != (row.status, row.value):
+                    remarks.add(row.line, _NOT_REINTERPRETED)
+            best = _best([*fresh, *old.values()], aim)
             code = find_code(repository, series.rows, fresh, remarks) if repository and fresh else {}
             for rows in _events(fresh, code):
                 book.import_history(source, rows, objective=aim.name, attach=attach)
                 attach = {}
             with_code += len(code)
             warnings += doubts(series, aim)
-            objectives.append(
-                ImportedObjective(aim.name, aim.metric, aim.direction, _best(series, aim), len(fresh), aim.is_new)
-            )
+            objectives.append(ImportedObjective(aim.name, aim.metric, aim.direction, best, len(fresh), aim.is_new))
         added = sum(one.rows for one in objectives)
         known = sum(len(series.rows) for series in log.series) - added
         return ImportReport(added, known, with_code, warnings + remarks.warnings(), objectives)
@@ -120,8 +127,8 @@ def _read(path: Path) -> bytes:
     return content
 
 
-def _best(series: Series, aim: Aim) -> float | None:
-    kept = [row.value for row in series.rows if row.status == "kept" and row.value is not None]
+def _best(rows: Sequence[Row | ImportedRow], aim: Aim) -> float | None:
+    kept = [row.value for row in rows if row.status == "kept" and row.value is not None]
     return min(kept, default=None) if aim.direction == "minimize" else max(kept, default=None)
 
 

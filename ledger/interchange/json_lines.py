@@ -1,8 +1,9 @@
 """Logs with one JSON object on each line, in which a `config` object starts a segment."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -11,6 +12,8 @@ from ledger.interchange.vocabulary import METRIC_NAMES, STATUS_NAMES
 
 _SAMPLE = 20
 _RUN_TYPES = ("", "run", "result", "experiment")
+_RESULT_KEYS = ("metrics", "results", "result", "scores", "measurements")
+_NOTES_KEY = "asi"  # free-form, so its ever new members would exhaust the columns
 _METRIC_KEYS = ("metricname", "primarymetric", "metric")
 _DIRECTION_KEYS = ("bestdirection", "metricdirection", "direction")
 
@@ -53,17 +56,29 @@ def read_json_lines(lines: Sequence[str], remarks: Remarks) -> list[Section]:
 
 
 def _cells(text: str) -> dict[str, str]:
-    """The object's members as text, with those of `metrics` beside them. Nothing, if it is not an object."""
+    """The object's members as text, nested ones included. Nothing, if it is not an object."""
     try:
         members = json.loads(text.strip().removesuffix(","))
         if not isinstance(members, dict):
             return {}
-        nested = [members.pop(key) for key in list(members) if fold(key) == "metrics" and type(members[key]) is dict]
-        taken = set(map(fold, members))
-        members |= {f"metrics.{key}" if fold(key) in taken else key: one[key] for one in nested for key in one}
+        results = {key: one for key, one in members.items() if fold(key) in _RESULT_KEYS and isinstance(one, dict)}
+        members = dict(_leaves({key: one for key, one in members.items() if key not in results}))
+        for parent, one in results.items():
+            taken = set(map(fold, members))
+            members |= {f"{parent}.{key}" if fold(key) in taken else key: value for key, value in _leaves(one)}
         return {_text(key)[:100]: _text(value) for key, value in members.items() if key.strip()}
     except (ValueError, RecursionError):
         return {}
+
+
+def _leaves(members: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """An object that holds a number is opened, into members named like `timing.total`."""
+    for key, value in members.items():
+        inner = list(_leaves(value)) if isinstance(value, dict) and key != _NOTES_KEY else []
+        if any(type(one) in (int, float) for _, one in inner):
+            yield from ((f"{key}.{name}", one) for name, one in inner)
+        else:
+            yield key, value
 
 
 def _text(value: object) -> str:

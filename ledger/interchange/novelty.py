@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ledger.interchange.rows import Row
 from ledger.interchange.values import readings
@@ -12,24 +13,32 @@ from ledger.views.imported import ImportedRow
 Content = tuple[str, ...]
 
 
-def new_rows(rows: Sequence[Row], recorded: Sequence[ImportedRow]) -> list[Row]:
+class Novelty(NamedTuple):
+    fresh: list[Row]
+    known: dict[int, ImportedRow]  # how the other rows were recorded, by their line in this file
+
+
+def compare(rows: Sequence[Row], recorded: Sequence[ImportedRow]) -> Novelty:
     """Each recorded row accounts for one row of the file, since logs hold exact repeats."""
     if not recorded:
-        return list(rows)
+        return Novelty(list(rows), {})
     unclaimed: defaultdict[Content, list[ImportedRow]] = defaultdict(list)
     for old in reversed(recorded):
         unclaimed[_content(old)].append(old)
-    fresh = []
+    fresh, known = [], {}
     for row in rows:
         if same := unclaimed[_content(row)]:
-            same.pop()
+            known[row.line] = same.pop()
         else:
             fresh.append(row)
     left = {old.line: old for olds in unclaimed.values() for old in olds}
     ends = {*{old.seq: old.line for old in recorded}.values(), rows[-1].line} & left.keys()
     # Rows in common show that this is the same log, and not another whose row is merely similar.
     same_log = len(fresh) < len(rows)
-    return [row for row in fresh if not (row.line in ends and _same_but_cut(row, left[row.line], same_log))]
+    known |= {
+        row.line: left[row.line] for row in fresh if row.line in ends and _same_but_cut(row, left[row.line], same_log)
+    }
+    return Novelty([row for row in fresh if row.line not in known], known)
 
 
 def _texts(row: Row | ImportedRow) -> list[str]:

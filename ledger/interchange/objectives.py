@@ -55,7 +55,8 @@ def doubts(series: Series, aim: Aim) -> list[str]:
     if all(direction in (aim.direction, None) for direction in shown):
         return []
     source = "the file states" if series.stated else "the kept rows suggest"
-    return [f"line {series.rows[0].line} on: recorded as {aim.direction} {aim.metric}, though {source} the opposite"]
+    first = min(row.line for row in series.rows)
+    return [f"line {first} on: recorded as {aim.direction} {aim.metric}, though {source} the opposite"]
 
 
 def _name_after(metric: str) -> str:

@@ -8,13 +8,21 @@ from msgspec import Struct, field
 
 from ledger.errors import InputError
 from ledger.events.terms import Direction
-from ledger.interchange.columns import Columns, column_named, find_columns, metric_candidates
+from ledger.interchange.columns import (
+    Columns,
+    column_named,
+    find_columns,
+    is_side_note,
+    metric_candidates,
+    metric_named,
+    with_numbers,
+)
 from ledger.interchange.json_lines import is_json_lines, read_json_lines
 from ledger.interchange.rows import Row, read_rows
 from ledger.interchange.sections import MAX_LINES, Layout, Remarks, Section, fold, listing
 from ledger.interchange.tables import read_tables
 from ledger.interchange.trends import trend
-from ledger.interchange.vocabulary import MEMORY, METRIC_NAMES, direction_of
+from ledger.interchange.vocabulary import METRIC_NAMES, direction_of
 
 _CONVINCING_LEAD = 6
 _JSON_DOCUMENT = re.compile(r'\s*(?:\[\s*\{|\{\r?\n\s*")')
@@ -46,7 +54,7 @@ def read_log(content: bytes, layout: Layout, known_metrics: Sequence[str] = ()) 
             column = own if own and section.metric else _find_metric(section, columns, layout, known_metrics)
         elif own and fold(layout.metric) == fold(section.metric or own):
             column = own
-        elif named := column_named(section, [layout.metric]):
+        elif named := metric_named(section, layout.metric):
             column = named
         else:
             for record in section.records:
@@ -62,8 +70,9 @@ def read_log(content: bytes, layout: Layout, known_metrics: Sequence[str] = ()) 
             else:
                 remarks.add(section.line, f"the direction {section.direction!r:.40} is not understood")
     if sections and not series:
-        names = listing(dict.fromkeys(name for one in sections for name in (one.metric, *one.names) if name))
-        raise InputError("no_column", f"There is no column {layout.metric!r:.60}.", f"Pass --metric: {names}")
+        names = listing(dict.fromkeys(name for one in sections for name in (one.metric, *with_numbers(one)) if name))
+        hint = f"Pass --metric: {names}" if names else "No other column holds numbers either."
+        raise InputError("no_column", f"There is no column {layout.metric!r:.60}.", hint)
     return Log([one for one in series.values() if one.rows], remarks.warnings())
 
 
@@ -95,11 +104,7 @@ def _find_metric(section: Section, columns: Columns, layout: Layout, known_metri
     known = [name for name in section.names if fold(name) in map(fold, known_metrics)]
     numeric = metric_candidates(section, columns)
     own = _stated_column(section)
-    # Memory is a side note when it follows another number, or has the name that results.tsv gives it.
-    side = [
-        name for name in numeric if MEMORY.fullmatch(fold(name)) and (name != numeric[0] or fold(name) == "memorygb")
-    ]
-    candidates = [name for name in numeric if name not in side]
+    candidates = [name for name in numeric if not is_side_note(name, numeric)]
     candidates = known or ([own] if own in numeric and own else candidates)
     if len(candidates) == 1:
         return candidates[0]
@@ -108,5 +113,8 @@ def _find_metric(section: Section, columns: Columns, layout: Layout, known_metri
         first, *rest = (trend(read_rows(section, 0, columns, name, layout.decimal, Remarks())) for name in candidates)
         if first.direction and first.lead >= _CONVINCING_LEAD and all(first.lead > one.lead for one in rest):
             return candidates[0]
-    message = f"The metric could be any of these columns: {listing(candidates or section.names)}."
+    offered = candidates or with_numbers(section)
+    if not offered:
+        raise InputError("ambiguous_metric", "No column holds numbers.", "Pass --metric to import rows with no values.")
+    message = f"The metric could be any of these columns: {listing(offered)}."
     raise InputError("ambiguous_metric", message, "Pass --metric with one of them.")

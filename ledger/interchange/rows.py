@@ -1,7 +1,7 @@
 """Turning a section's records into rows, each with a status and perhaps a value."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import pairwise
 
 from msgspec import Struct
@@ -9,13 +9,15 @@ from msgspec import Struct
 from ledger.events.settings import MAX_TEXT
 from ledger.events.terms import ImportedStatus
 from ledger.interchange.columns import Columns
+from ledger.interchange.order import newest_first
+from ledger.interchange.placeholders import drop_placeholders
 from ledger.interchange.sections import DecimalMark, Record, Remarks, Section, fold
+from ledger.interchange.summaries import summary_lines
 from ledger.interchange.values import read_column, readings
-from ledger.interchange.vocabulary import HASH, NOTE_WORDS, SUMMARY_WORDS, is_absent, starts_a_status
+from ledger.interchange.vocabulary import HASH, NOTE_WORDS, is_absent, starts_a_status, without_remark
 
 _MAX_COMMIT = 2000
-_PLACEHOLDERS = (0, -1, 999, -999, 9999, 99999, 999999)
-_CRASH = re.compile(r"\b(?:crash(?:ed)?|oom(?:ed)?|out of memory|timed out|diverged)\b", re.IGNORECASE)
+_HOW_TO_MAP = "--status maps it in new rows; for rows already recorded, add a new --objective"
 
 
 class Row(Struct, frozen=True):
@@ -31,30 +33,35 @@ class Row(Struct, frozen=True):
 def read_rows(
     section: Section, segment: int, columns: Columns, metric: str, decimal: DecimalMark | None, remarks: Remarks
 ) -> list[Row]:
+    """Oldest first."""
     records = list(_real_records(section, columns, metric, remarks))
+    if sign := newest_first(records, section.names, columns):
+        remarks.add(records[0].line, f"the log is read from the bottom up, oldest row first, as {sign}")
+        records.reverse()
     cells = {}
     for record in records:
         status, word = columns.status_of(record), record.cell(columns.status)
         if record.spare and _is_shifted(record, section, columns, metric):
             remarks.add(record.line, "the cells don't line up with the header, so the row has no value")
-        elif fold(word) in NOTE_WORDS and fold(word) not in columns.mapped:
+        elif fold(without_remark(word)) in NOTE_WORDS and not columns.is_mapped(word):
             remarks.add(record.line, f"{word!r:.40} marks a note, so the row has no value")
         elif status != "failed":
             cells[record.line] = record.cell(metric)
-            if status == "unknown" and not is_absent(word) and fold(word) not in columns.mapped:
-                remarks.add(record.line, f"the status {word!r:.40} is unknown, so not a keep; --status can map it")
+            if status == "unknown" and not is_absent(word) and not columns.is_mapped(word):
+                remarks.add(record.line, f"the status {word!r:.40} is unknown, so not a keep; {_HOW_TO_MAP}")
     if columns.status is None:
         remarks.add(section.line, "no status column was found, so no row is a keep; --status-column can name one")
     neighbours = (cell for one in records for name, cell in one.cells.items() if name != columns.description)
     values = read_column(cells, neighbours, decimal, remarks)
-    _drop_placeholders(values, records, columns, metric, remarks)
+    drop_placeholders(values, records, columns, metric, remarks)
     return [_row(record, segment, columns, metric, values.get(record.line), remarks) for record in records]
 
 
 def _real_records(section: Section, columns: Columns, metric: str, remarks: Remarks) -> Iterator[Record]:
+    summaries = summary_lines(section.records, columns)
     for record in section.records:
         filled = [cell for cell in record.cells.values() if cell]
-        if not _is_row(record, filled, columns, metric):
+        if record.line in summaries or not _is_row(record, filled, columns, metric):
             remarks.add(record.line, f"skipped, as it is not a row: {' '.join(filled)!r:.60}")
         elif record.unfinished and _may_be_cut(record, section, columns, metric):
             remarks.add(record.line, "skipped, as it may be cut off; if it is whole, add a line end and import again")
@@ -65,9 +72,9 @@ def _real_records(section: Section, columns: Columns, metric: str, remarks: Rema
 def _is_row(record: Record, filled: list[str], columns: Columns, metric: str) -> bool:
     """Prose can hold separators too, but has nothing where a status, a hash or a number belongs."""
     word = record.cell(columns.status)
-    if columns.status_of(record) != "unknown" and " " not in word:
+    if columns.status_of(record) != "unknown" and " " not in without_remark(word):
         return True
-    if not filled or (not word and fold(filled[0]) in SUMMARY_WORDS):
+    if not filled:
         return False
     if HASH.match(record.cell(columns.commit)):
         return True
@@ -112,28 +119,6 @@ def _is_shifted(record: Record, section: Section, columns: Columns, metric: str)
     if record.spare > 0:
         return columns.description is None
     return any(name not in record.cells for name in section.names if name != columns.description)
-
-
-def _drop_placeholders(
-    values: dict[int, float], records: Sequence[Record], columns: Columns, metric: str, remarks: Remarks
-) -> None:
-    """Finds the 0 or 999 of a crash that was logged under another status. A zero can also be real."""
-    others = [value for value in values.values() if value not in _PLACEHOLDERS]
-    low, high = min(others, default=0), max(others, default=0)
-    failures = {readings(one.cell(metric)).get("point") for one in records if columns.status_of(one) == "failed"}
-    for record in records:
-        value = values.get(record.line)
-        if value is None or value not in _PLACEHOLDERS:
-            continue
-        gap = max(low - value, value - high)
-        far = len(others) >= 3 and gap > 3 * (high - low)
-        crashed = bool(_CRASH.search(record.cell(columns.description)))
-        kept = columns.status_of(record) in ("kept", "baseline")
-        if (crashed and gap > high - low) if kept else (crashed or far):
-            del values[record.line]
-            remarks.add(record.line, f"{value:g} looks like a crash's placeholder, so the row has no value")
-        elif far or value in failures:
-            remarks.add(record.line, f"{value:g} is recorded as measured, though it may be a placeholder")
 
 
 def _row(record: Record, segment: int, columns: Columns, metric: str, value: float | None, remarks: Remarks) -> Row:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from statistics import median
 
@@ -50,8 +51,7 @@ def read_column(
     """Values by line. `neighbours`, the cells of other columns, may show which decimal mark the file uses."""
     options = {line: readings(cell) for line, cell in cells.items()}
     units = {line: match["unit"] for line, cell in cells.items() if options[line] and (match := _match(cell))}
-    # A unit can be left off only if every value has it: 1.2 s is not less than 900 ms.
-    shared = set(units.values()) - _MULTIPLIERS if len(set(units.values())) == 1 else {None}
+    shared = _usual_unit(units.values())
     options = {line: options[line] for line, unit in units.items() if unit in shared}
     marks = {decimal} if decimal else _marks_shown(options.values())
     plain = {line: min(found.values()) for line, found in options.items() if len(set(found.values())) == 1}
@@ -65,13 +65,23 @@ def read_column(
     values = {}
     for line, cell in cells.items():
         if line not in options or (decimal and decimal not in options[line]):
-            if not is_absent(cell):
+            if shared and line in units and line not in options:
+                remarks.add(line, f"{cell!r:.60} is not in the unit of the other values, so the row has no value")
+            elif not is_absent(cell):
                 remarks.add(line, f"{cell!r:.60} is not one plain number, so the row has no value")
         elif decimal:
             values[line] = options[line][decimal]
         else:
             values[line] = plain[line] if line in plain else _settle(line, cell, options[line], marks, typical)
     return values
+
+
+def _usual_unit(units: Iterable[str | None]) -> set[str | None]:
+    """The one unit that can be left off, if any: 1.2 s is not less than 900 ms. Bare numbers win a tie."""
+    counts = Counter(unit for unit in units if unit not in _MULTIPLIERS)
+    most = max(counts.values(), default=0)
+    usual = {unit for unit, count in counts.items() if count == most}
+    return usual if len(usual) == 1 else usual & {None}
 
 
 def _match(cell: str) -> re.Match[str] | None:

@@ -16,10 +16,8 @@ DESCRIPTION_NAMES = (
 )
 METRIC_NAMES = ("metric", "primarymetric", "metricvalue")
 ROLE_NAMES = frozenset((*STATUS_NAMES, *COMMIT_NAMES, *DESCRIPTION_NAMES, *METRIC_NAMES))
-BOOKKEEPING = re.compile(
-    r"#|(?:run|exp|experiment|iter|iteration|trial|round|attempt|row)?(?:id|no|num|number|index|idx)?"
-    r"|n|timestamp|date|datetime|ts|seed|segment|delta|column[0-9]+"
-)
+COUNTER = re.compile(r"#|(?:run|exp|experiment|iter|iteration|trial|round|attempt|row)?(?:id|no|num|number|index|idx)?")
+BOOKKEEPING = re.compile(rf"{COUNTER.pattern}|n|timestamp|date|datetime|ts|seed|segment|delta|column[0-9]+")
 MEMORY = re.compile(r"(?:peak|max|gpu)?(?:memory|mem|vram|ram|rss)(?:[kmg]i?b)?")
 HASH = re.compile(r"[0-9a-fA-F]{7,64}")
 
@@ -31,10 +29,16 @@ _SPELLINGS: dict[ImportedStatus, str] = {
     "kept": "keep kept accept accepted better improved improvement adopt adopted merged promoted win newbest",
     "discarded": "discard discarded revert reverted reject rejected worse same regressed regression drop dropped "
     "rollback rolledback notkept nochange noimprovement",
-    "failed": "crash crashed fail failed failure error errored timeout timedout oom killed diverged",
+    "failed": "crash crashed fail failed failure error errored timeout timedout oom killed diverged "
+    "segfault segfaulted segmentationfault sigsegv sigkill outofmemory broken broke exception panic panicked "
+    "abort aborted hang hung nan",
     "baseline": "baseline base",
 }
 _STATUSES = {word: status for status, words in _SPELLINGS.items() for word in words.split()}
+_REMARK = re.compile(r"[(\[:;,—–]|\s-+\s")
+_UNDOES_A_KEEP = re.compile(
+    r"\b(?:revert(?:ed)?|discard(?:ed)?|reject(?:ed)?|dropped|undone|rolled back|rollback|if|unless|maybe|pending)\b|\?"
+)
 _YES_NO: dict[str, ImportedStatus] = {
     **dict.fromkeys(("yes", "y", "true", "1", "✓", "✔", "✅"), "kept"),
     **dict.fromkeys(("no", "n", "false", "0", "✗", "✘", "❌"), "discarded"),
@@ -49,9 +53,24 @@ def is_absent(cell: str) -> bool:
     return cell.casefold() in _ABSENT
 
 
+def without_remark(cell: str) -> str:
+    """`keep` for `keep (marginal)` or `keep: marginal`."""
+    return _REMARK.split(cell, maxsplit=1)[0].strip() or cell
+
+
 @lru_cache(maxsize=1024)
 def status_of(cell: str, column: str = "") -> ImportedStatus:
     """Yes and no count only under a name like `kept`: under `status` they may just say that the run ended."""
+    head = without_remark(cell)
+    status, remark = _bare_status(head, column), cell.removeprefix(head).casefold()
+    if status == "kept" and _UNDOES_A_KEEP.search(remark):
+        return "unknown"
+    if _STATUSES.get(fold(remark)) == "failed":  # "discard (OOM)"; but "keep (crashed)" contradicts itself
+        return "unknown" if status == "kept" else "failed"
+    return status
+
+
+def _bare_status(cell: str, column: str) -> ImportedStatus:
     if "?" in cell:
         return "unknown"
     if fold(column) in YES_NO_NAMES and fold(cell) in _YES_NO:
@@ -59,13 +78,14 @@ def status_of(cell: str, column: str = "") -> ImportedStatus:
     if fold(cell) in _STATUSES:
         return _STATUSES[fold(cell)]
     words = re.findall(r"[^\W_]+", cell.casefold())
-    said = {_STATUSES[word] for word in words if word in _STATUSES}
-    if "kept" in said:  # "keep (marginal)" is a keep; "keep if it holds" and "keep (reverted)" are not
-        plain = _STATUSES.get(fold(cell.partition("(")[0])) == "kept" and said <= {"kept", "baseline"}
-        return "kept" if plain else "unknown"
-    if "failed" in said and len(words) <= 3 and not {"no", "not"} & set(words):
+    said = [_STATUSES.get(word) for word in words]
+    if not said or "kept" in said:  # "keep if it holds" is no keep
+        return "unknown"
+    if said[0] == "failed" or ("failed" in said and len(words) <= 3 and not {"no", "not"} & set(words)):
         return "failed"
-    return "discarded" if words and _STATUSES.get(words[0]) == "discarded" else "unknown"
+    if "outofmemory" in fold(cell):
+        return "failed"
+    return "discarded" if said[0] == "discarded" else "unknown"
 
 
 def starts_a_status(cell: str) -> bool:
