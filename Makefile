@@ -32,6 +32,7 @@ lint: $(VENV)/.tools
 bench: $(VENV)/.tools
 	$(BIN)/python benchmarks/luck.py
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/race.py
 
 schemas: $(VENV)/.product
 	$(BIN)/python -m ledger.events.schemas schemas

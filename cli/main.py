@@ -26,6 +26,7 @@ _SECTIONS = {
     },
     "Decide": {**dict.fromkeys(("review", "decide", "follow-up", "retract"), "decisions"), "integrate": "integration"},
     "Look": dict.fromkeys(("status", "leaderboard", "why", "show", "log", "search", "evidence", "cat"), "views"),
+    "Share": dict.fromkeys(("remote", "clone", "sync", "guard"), "sharing"),
     "Audit": dict.fromkeys(("verify", "checkpoint", "repair"), "audit"),
 }
 _MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}

@@ -31,9 +31,13 @@ class Session:
     @property
     def book(self) -> ledger.Ledger:
         if self._book is None:
-            self._book = ledger.Ledger.open(self.ledger_dir, key=self.key_file, progress=self.progress)
-            self._cleanup.callback(self._book.close)
+            return self.adopt(ledger.Ledger.open(self.ledger_dir, key=self.key_file, progress=self.progress))
         return self._book
+
+    def adopt(self, book: ledger.Ledger) -> ledger.Ledger:
+        self._book = book
+        self._cleanup.callback(book.close)
+        return book
 
     def ideator_token(self) -> str | None:
         """LEDGER_TOKEN, if it opens an ideator's active lease. One left over from other work is no error."""
@@ -79,10 +83,14 @@ class Session:
         else:
             click.echo("error: " + "\n       ".join(lines_of(str(error))), err=True)
             click.echo("\n".join(lines_of(error.hint)), err=True)
+        if isinstance(error, ledger.RuleError | ledger.NotFoundError):  # which newer events might have spared
+            self._warn_if_stale(explained=False)
         return error.exit_code
 
     def close(self) -> None:
         self._end_bar()
+        for notice in self._book.take_notices() if self._book else ():
+            self.warn(notice)
         self._cleanup.close()
 
     @contextmanager
@@ -91,6 +99,14 @@ class Session:
         yield
         if self._book is not None and (fault := self._book.fault) is not None:
             self.warn(f"This stops at the last valid commit. {fault} {fault.hint}")
+        self._warn_if_stale(explained=self._book is not None and self._book.fault is not None)
+
+    def _warn_if_stale(self, *, explained: bool) -> None:
+        if self._book is not None and (remote := self._book.remote) is not None:
+            from .staleness import warnings
+
+            for warning in warnings(remote, explained=explained):
+                self.warn(warning)
 
     def _end_bar(self) -> None:
         if self._bar is not None:

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ledger.errors import (
+    DivergedError,
     InputError,
     LedgerError,
     NotFoundError,
@@ -19,6 +20,7 @@ from ledger.errors import (
 if TYPE_CHECKING:
     from ledger.api.audit import verify
     from ledger.api.book import Ledger
+    from ledger.api.guard import guard
     from ledger.api.inputs import Code, Measurement, Sample
     from ledger.interchange.importing import import_log
     from ledger.lab.metrics import read_metrics
@@ -31,6 +33,7 @@ _HOMES = {
     "Code": "api.inputs",
     "Lab": "lab.trials",
     "checkout": "target.checkouts",
+    "guard": "api.guard",
     "import_log": "interchange.importing",
     "Ledger": "api.book",
     "Measurement": "api.inputs",
@@ -43,6 +46,7 @@ _HOMES = {
 
 __all__ = [
     "Code",
+    "DivergedError",
     "InputError",
     "Lab",
     "Ledger",
@@ -55,6 +59,7 @@ __all__ = [
     "UnavailableError",
     "VerificationError",
     "checkout",
+    "guard",
     "import_log",
     "new_key",
     "read_metrics",

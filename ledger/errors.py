@@ -29,6 +29,13 @@ class VerificationError(LedgerError):
         return f"Event {self.seq} is faulty: {self.message}"
 
 
+class DivergedError(VerificationError):
+    """A branch, here or on the remote, lacks what this copy has verified from event `seq` on."""
+
+    def __str__(self) -> str:
+        return self.message
+
+
 class InputError(LedgerError):
     """An argument or a file cannot be used as given."""
 

@@ -1,6 +1,7 @@
 import os
 import shutil
 import tempfile
+from contextlib import closing
 
 # Set before pygit2 is imported, since libgit2 finds the home folder once.
 _HOME = tempfile.mkdtemp(prefix="ledger-tests-")
@@ -10,6 +11,7 @@ for _name in ("PYTHONDONTWRITEBYTECODE", "FORCE_COLOR", "NO_COLOR", "COLUMNS"):
     os.environ.pop(_name, None)
 os.environ.update(
     HOME=_HOME,
+    no_proxy="127.0.0.1",
     GIT_CONFIG_NOSYSTEM="1",
     GIT_CEILING_DIRECTORIES=tempfile.gettempdir(),
     GIT_AUTHOR_NAME="tester",
@@ -22,6 +24,7 @@ import pytest  # noqa: E402
 
 pytest.register_assert_rewrite("tests.support")
 
+from tests.hosting import Host, WebHost  # noqa: E402
 from tests.support import Shell, Team  # noqa: E402
 
 
@@ -50,6 +53,22 @@ def gated(team):
     team.admin.set_config("review.hypotheses", "on", "test")
     team.admin.set_config("review.results", "on", "test")
     return team
+
+
+@pytest.fixture
+def host(team):
+    """The team's remote, over a path."""
+    with closing(Host(team)) as made:
+        team.admin.set_remote(made.url)
+        yield made
+
+
+@pytest.fixture
+def web(team):
+    """The team's remote, over smart HTTP."""
+    with closing(WebHost(team)) as made:
+        team.admin.set_remote(made.url)
+        yield made
 
 
 @pytest.fixture

@@ -77,6 +77,7 @@ def test_a_stale_index_catches_up_from_where_it_was(busy):
 
 def test_an_index_that_is_ahead_of_the_branch_is_not_believed(busy):
     git(busy.path, "update-ref", "refs/heads/ledger", "ledger~3")
+    busy.admin.sync(follow=True)
     assert (busy.admin.status().hypotheses, busy.idea("Other")) == ({"ready": 5}, "H6")
     assert [hit.subject for hit in busy.admin.search("5").results] == []
 

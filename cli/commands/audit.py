@@ -9,7 +9,7 @@ from ..session import Session, error_fields
 
 
 @options.command('ledger verify\nledger verify ./clone --checkpoint "$(cat checkpoint.txt)"')
-@click.argument("path", required=False, type=click.Path())
+@click.argument("path", required=False, type=click.Path(), metavar="[PATH|URL]")
 @click.option("--checkpoint", metavar="LINE", help="A line from `ledger checkpoint` that the history must contain.")
 @click.option(
     "--jobs", type=click.IntRange(1, 64), metavar="N", help="Processes that check signatures. By default, one a core."
@@ -17,7 +17,8 @@ from ..session import Session, error_fields
 def verify(session: Session, path: str | None, checkpoint: str | None, jobs: int | None) -> int:
     """Replay every commit, signature and rule from git.
 
-    PATH is a ledger or any clone of one. No key is needed and nothing is written. Exits with 1 at a fault.
+    PATH is a ledger or any clone of one, and URL any git repository with its branch. No key is needed and nothing is
+    written. Exits with 1 at a fault.
     """
     audit = ledger.verify(path or session.ledger_dir, checkpoint=checkpoint, jobs=jobs, progress=session.progress)
     if audit.fault is None or not session.as_json:

@@ -89,7 +89,8 @@ def measure(
             "Give either --token or --baseline. `ledger work request --role experimenter` gives a token."
         )
     recorded = [*(f"{name}={number(value)}" for name, value in done.metrics.items()), *done.files]
-    session.say(done, f"Recorded for {done.experiment or 'the baseline'}: {', '.join(recorded) or 'no numbers'}")
+    fate = "Kept in the outbox" if done.queued else "Recorded"
+    session.say(done, f"{fate} for {done.experiment or 'the baseline'}: {', '.join(recorded) or 'no numbers'}")
 
 
 @options.command(

@@ -1,5 +1,7 @@
 """Replays a whole ledger from git. It needs no key, reads no index and writes nothing."""
 
+from contextlib import AbstractContextManager, nullcontext
+
 from ledger.api.reader import Progress
 from ledger.errors import VerificationError
 from ledger.events.keys import key_fingerprint
@@ -10,6 +12,7 @@ from ledger.rules.state import Draft, state_digest
 from ledger.storage.history import commits_since, estimated_events, read_history
 from ledger.storage.places import StrPath
 from ledger.storage.repository import Repository
+from ledger.storage.urls import is_url
 from ledger.trust.checkpoint import Checkpoint
 from ledger.views.snapshot import View
 from ledger.views.status import Fault
@@ -66,14 +69,23 @@ def verify(
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Audit:
-    """Checks every commit, signature and rule. A fault is reported in the result, not raised."""
+    """Checks every commit, signature and rule. `path` may be a URL. A fault is reported in the result, not raised."""
     pinned = None if checkpoint is None else Checkpoint.parse(checkpoint)
-    repository, state, repairs = Repository.find(path), Draft(), list[Repair]()
-    try:
-        _replay(repository, state, repairs, pinned, jobs, progress)
-    except VerificationError as error:
-        return _report(state, repairs, pinned, Fault.of(error))
+    state, repairs = Draft(), list[Repair]()
+    with _opened(path) as repository:
+        try:
+            _replay(repository, state, repairs, pinned, jobs, progress)
+        except VerificationError as error:
+            return _report(state, repairs, pinned, Fault.of(error))
     return _report(state, repairs, pinned, None)
+
+
+def _opened(path: StrPath | None) -> AbstractContextManager[Repository]:
+    if isinstance(path, str) and is_url(path):
+        from ledger.api.cloning import borrowed
+
+        return borrowed(path)
+    return nullcontext(Repository.find(path))
 
 
 def _replay(

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import wraps
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
-from ledger.api.journal import Journal
+from msgspec.structs import replace
+
+from ledger.api.journal import Call, Journal
 from ledger.errors import InputError
 from ledger.views.snapshot import Snapshot, View
 
@@ -23,6 +25,15 @@ class Receipt(View, frozen=True):
 
     seq: int
     event: str
+
+
+class Deferrable(Receipt, frozen=True, kw_only=True):
+    """Of a result, which waits in the outbox if the remote cannot take it. There is then no event yet: `seq` is -1."""
+
+    queued: bool = False
+
+    def deferred(self) -> Self:
+        return replace(self, seq=-1, event="", queued=True)
 
 
 class Base:
@@ -46,7 +57,7 @@ def command(method: Callable[Concatenate[B, P], T]) -> Callable[Concatenate[B, P
 
     @wraps(method)
     def run(self: B, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return self._journal.write(lambda: method(self, *args, **kwargs))
+        return self._journal.write(lambda: method(self, *args, **kwargs), call=Call(method, args, kwargs))
 
     return run
 

@@ -13,16 +13,20 @@ from ledger.api.journal import Journal, valid_text
 from ledger.api.queries import QueryMethods
 from ledger.api.reader import Progress, T
 from ledger.api.repair import RepairMethods
+from ledger.api.sharing import SharingMethods
 from ledger.errors import VerificationError
 from ledger.events.terms import ActorKind
 from ledger.storage.places import StrPath
 from ledger.storage.repository import Repository
 
 
-class Ledger(ActorMethods, DirectionMethods, DecisionMethods, IntegrationMethods, QueryMethods, RepairMethods):
+class Ledger(
+    ActorMethods, DirectionMethods, DecisionMethods, IntegrationMethods, QueryMethods, RepairMethods, SharingMethods
+):
     """A ledger, and the key to write to it with. Safe to share between threads, and to open in many processes.
 
     A method that writes returns once its events are on disk. If it raises a LedgerError, it wrote nothing.
+    With a remote, it returns once that has them, and the error `push_unclear` alone leaves the outcome open.
     """
 
     @classmethod
@@ -51,6 +55,23 @@ class Ledger(ActorMethods, DirectionMethods, DecisionMethods, IntegrationMethods
             folder = found(None if path is None else Path(path), None if key is None else Path(key), name, kind, goal)
         return cls.open(folder, key=key)
 
+    @classmethod
+    def clone(
+        cls, url: str, path: StrPath | None = None, *, key: StrPath | None = None, progress: Progress | None = None
+    ) -> Self:
+        """Copies and verifies the ledger at `url`, its remote from now on. Defaults are as for `init`."""
+        from ledger.api.cloning import clone
+        from ledger.api.founding import default_key
+        from ledger.api.syncing import CREDENTIALS_DROPPED
+        from ledger.storage.keys import Signer
+        from ledger.storage.urls import without_credentials
+
+        Signer(default_key() if key is None else Path(key))  # a bad key is refused before anything is fetched
+        book = cls.open(clone(url, None if path is None else Path(path), progress), key=key, progress=progress)
+        if without_credentials(url) != url:
+            book._journal.notices.append(CREDENTIALS_DROPPED)
+        return book
+
     @property
     def path(self) -> Path:
         return self._journal.repository.path
@@ -65,7 +86,10 @@ class Ledger(ActorMethods, DirectionMethods, DecisionMethods, IntegrationMethods
         return self._journal.reader.fault
 
     def batch(self) -> AbstractContextManager[None]:
-        """Makes the writes inside one commit, all or nothing. Other writers wait until it ends."""
+        """Makes the writes inside one commit, all or nothing. Other writers wait until it ends.
+
+        Writers on other machines do not: if one gets in first, this raises an UnavailableError and writes nothing.
+        """
         return self._journal.batch()
 
     def atomically(self, action: Callable[[], T]) -> T:

@@ -1,9 +1,11 @@
 """Measuring and attesting."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
-from ledger.api.base import Receipt, command, receipt
+from msgspec.structs import replace
+
+from ledger.api.base import Deferrable, Receipt, command, receipt
 from ledger.api.code import CodeMethods
 from ledger.api.inputs import Attachments, Code, Files, Measured, Regressions, measurement_fields, regression_fields
 from ledger.api.leases import Grant, LeaseMethods
@@ -18,17 +20,20 @@ from ledger.views.imported import ImportedRow, imported_rows
 from ledger.views.snapshot import SHORT_ID, At, Snapshot
 
 
-class MeasurementReceipt(Receipt, frozen=True):
+class MeasurementReceipt(Deferrable, frozen=True):
     experiment: str | None  # None for a baseline
     metrics: dict[str, float]  # the mean of the samples just recorded
     files: list[str]
 
 
-class ResultReceipt(Receipt, frozen=True):
+class ResultReceipt(Deferrable, frozen=True):
     experiment: str
     hypothesis: str
     status: ExperimentStatus
     verdict: Decision | None  # once resolved
+
+    def deferred(self) -> Self:
+        return replace(super().deferred(), status="open", verdict=None)
 
 
 class ExperimentMethods(LeaseMethods, CodeMethods):

@@ -21,7 +21,7 @@ def found(path: Path | None, key: Path | None, name: str | None, kind: ActorKind
     path = (path or common_git_folder(Path.cwd()) / FOLDER_NAME).absolute()
     with closing(Database(None)) as scratch:
         scratch.prepare()
-        transaction = Transaction(scratch, Signer(key or default_key()), _login_name() if name is None else name)
+        transaction = Transaction(scratch, Signer(key or default_key()), login_name() if name is None else name)
         transaction.append("ledger.created", {"key": transaction.signer.key, "kind": kind, "goal": goal})
         commit = transaction.new_commit(None)
     with store.new_repository(path) as repository:
@@ -42,7 +42,7 @@ def default_key() -> Path:
     return path
 
 
-def _login_name() -> str:
+def login_name() -> str:
     with suppress(KeyError, OSError):
         return re.sub(r"[^A-Za-z0-9._@+-]+", "-", getpass.getuser()).strip("._@+-")[:64] or "founder"
     return "founder"

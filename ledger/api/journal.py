@@ -5,13 +5,13 @@ from __future__ import annotations
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ledger.api.reader import Progress, Reader, T
-from ledger.errors import InputError, UnavailableError
+from ledger.errors import DivergedError, InputError, UnavailableError
 from ledger.storage import store
 from ledger.storage.places import default_key_path
 from ledger.storage.repository import Repository
@@ -22,8 +22,19 @@ from ledger.views.database import Position
 from ledger.views.snapshot import At, Snapshot
 
 if TYPE_CHECKING:
+    from ledger.api.link import Link
     from ledger.api.transaction import Transaction
     from ledger.storage.keys import Signer
+
+    Publish = Callable[[Transaction, str], None]  # returns once the remote has the commit
+
+
+class Call(NamedTuple):
+    """A command as it was asked for, by which a repeat of it is known."""
+
+    method: Callable[..., Any]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
 
 
 @contextmanager
@@ -41,6 +52,8 @@ class Journal:
         self.reader = Reader(repository, progress)
         self.tokens = TokenFolder(repository.path)
         self.key_path = key or default_key_path()
+        self.notices: list[str] = []
+        self._link: Link | None = None
         self._mutex = threading.RLock()
         self._open: Transaction | None = None
         self._batching = False
@@ -63,23 +76,43 @@ class Journal:
         assert self._open is not None, "only a command may write"
         return self._open
 
+    @property
+    def link(self) -> Link | None:
+        """Looked up each time, as another process may set the remote."""
+        url = self.reader.marks.remote()
+        if url != (self._link.remote.url if self._link else None):
+            from ledger.api.link import Link
+
+            self._link, self.reader.remote_fault = None if url is None else Link(self.reader, url), None
+        return self._link
+
+    def head(self) -> str | None:
+        """The last commit, valid or not, of the branch that decides."""
+        return self._link.head if self._link else self.repository.head()
+
     def read(self, view: Callable[[Snapshot], T], at: At = None) -> T:
         with self._mutex, valid_text():
             if self._open is None:
+                if (link := self.link) is not None:
+                    self.reader.recovering(link.refresh)
                 return self.reader.recovering(lambda: self.reader.look(self.reader.current(), view, at))
             with self._inside_commit():
                 return self.reader.look(self._open.database, view, at)
 
-    def write(self, action: Callable[[], T], *, repairing: bool = False) -> T:
+    def write(self, action: Callable[[], T], *, repairing: bool = False, call: Call | None = None) -> T:
         """Runs a command as one commit, or as part of the open one."""
 
         def alone() -> T:
-            with self._commit(repairing) as transaction, transaction.command(may_go_back=repairing):
+            with self.commit(repairing) as transaction, transaction.command(may_go_back=repairing):
                 return action()
 
         with self._mutex, valid_text():
             if self._open is None:
-                return self.reader.recovering(alone)
+                if (link := self.link) is None:
+                    return self.reader.recovering(alone)
+                from ledger.api.courier import Courier
+
+                return Courier(self, link).write(action, call, repairing)
             with self._inside_commit(), self._open.command():
                 return action()
 
@@ -90,13 +123,41 @@ class Journal:
                 with self._open.undoable():
                     yield
                 return
-            self.read(lambda snapshot: None)  # mends the index now, as the caller's block cannot be run twice
+            # Mends the index now, as the caller's block cannot be run twice.
+            self.reader.recovering(lambda: self.reader.look(self.reader.current(), lambda snapshot: None, None))
             self._batching = True
             try:
-                with self._commit(repairing=False):
-                    yield
+                if (link := self.link) is None:
+                    with self.commit():
+                        yield
+                else:
+                    from ledger.api.courier import Courier
+
+                    with Courier(self, link).batch():
+                        yield
             finally:
                 self._batching = False
+
+    def exclusively(self, action: Callable[[], T]) -> T:
+        """Runs something that moves the branch other than by a commit."""
+        with self._mutex:
+            if self._open is not None:
+                raise InputError("in_batch", "This cannot be part of a batch.", "Call it before or after.")
+            return self.reader.recovering(action)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        repository = self.repository
+        if not repository.git.is_bare:
+            raise InputError(
+                "not_bare",
+                f"{repository.git.workdir} is a checkout, which can be read and verified but not written to.",
+                "Pass --ledger with the bare ledger that it was cloned from, or get your own: ledger clone URL",
+            )
+        with ExitStack() as stack:
+            with store.writing(repository.path):
+                stack.enter_context(self.reader.lock())
+            yield
 
     def attachment(self, snapshot: Snapshot, seq: int, name: str) -> bytes:
         path = attachment_path(seq, name)
@@ -123,24 +184,16 @@ class Journal:
             raise self._spoiled from error
 
     @contextmanager
-    def _commit(self, repairing: bool) -> Iterator[Transaction]:
+    def commit(self, repairing: bool = False, publish: Publish | None = None) -> Iterator[Transaction]:
         from ledger.api.transaction import Transaction
 
         repository, signer = self.repository, self.signer
-        if not repository.git.is_bare:
-            raise InputError(
-                "not_bare",
-                f"{repository.git.workdir} is a checkout, which can be read and verified but not written to.",
-                "Pass --ledger with the bare ledger that it was cloned from.",
-            )
-        with ExitStack() as stack:
-            with store.writing(repository.path):
-                stack.enter_context(self.reader.lock())
+        with self.locked():
             database = self.reader.current()
-            if self.reader.fault is not None and not repairing:
+            if self.reader.fault is not None and (not repairing or isinstance(self.reader.fault, DivergedError)):
                 raise self.reader.fault
             transaction = self._open = Transaction(database, signer)
-            head = repository.head() if repairing else database.position.head
+            head = self.head() if repairing else database.position.head
             recorded = False
             try:
                 with database.transaction(write=True):
@@ -148,8 +201,8 @@ class Journal:
                     if self._spoiled is not None:
                         raise self._spoiled
                     if transaction.seqs:
-                        self._record(transaction, head)
-                        recorded, self.reader.fault = True, None
+                        self._record(transaction, head, publish)
+                        recorded, self.reader.fault, self.reader.remote_fault = True, None, None
             except sqlite3.DatabaseError as error:
                 if not recorded:
                     raise
@@ -161,9 +214,19 @@ class Journal:
         if recorded:
             store.consolidate(repository)
 
-    def _record(self, transaction: Transaction, head: str | None) -> None:
+    def _record(self, transaction: Transaction, head: str | None, publish: Publish | None) -> None:
         text_tables.flush(transaction.database)
         with store.writing(self.repository.path):
             commit, tree = store.write_commit(self.repository, transaction.new_commit(head))
             transaction.database.position = Position(commit, tree)
-            store.move_branch(self.repository, head, commit)
+            if publish is None:
+                self._advance(head, commit)
+                return
+            publish(transaction, commit)
+        # The write counts now. If the branch cannot move, the next fetch moves it.
+        with suppress(UnavailableError), store.writing(self.repository.path):
+            self._advance(self.repository.head(), commit)
+
+    def _advance(self, head: str | None, commit: str) -> None:
+        store.move_branch(self.repository, head, commit)
+        self.reader.marks.set_verified(commit)

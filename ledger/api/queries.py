@@ -2,6 +2,8 @@
 
 from functools import partial
 
+from msgspec.structs import replace
+
 from ledger.api.base import Base, check_limit
 from ledger.errors import InputError
 from ledger.rules.records import Experiment
@@ -12,7 +14,8 @@ from ledger.views.snapshot import At, Snapshot
 
 class QueryMethods(Base):
     def status(self, *, at: At = None) -> status.Status:
-        return self._journal.read(status.status, at)
+        view, link = self._journal.read(status.status, at), self._journal.link
+        return view if link is None else replace(view, remote=link.state())
 
     def leaderboard(
         self, objective: str | None = None, *, everything: bool = False, limit: int | None = None, at: At = None

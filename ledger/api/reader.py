@@ -6,11 +6,13 @@ from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from typing import TypeVar
 
-from ledger.errors import InputError, VerificationError
+from ledger.errors import DivergedError, InputError, VerificationError
 from ledger.events.times import timestamp
-from ledger.storage.lock import locked
+from ledger.storage.lock import PATIENCE_SECONDS, locked
+from ledger.storage.marks import Marks
 from ledger.storage.repository import Repository
 from ledger.storage.store import LOCK_NAME
+from ledger.trust.trees import DAMAGED
 from ledger.views.database import Database
 from ledger.views.snapshot import At, Snapshot
 
@@ -29,10 +31,14 @@ def clock() -> str:
 
 
 class Reader:
-    def __init__(self, repository: Repository, progress: Progress | None) -> None:
+    def __init__(self, repository: Repository, progress: Progress | None, *, remembers: bool = True) -> None:
+        """Unless it `remembers`, it takes a branch that was reset as it finds it."""
+        self._remembers = remembers and repository.git.is_bare
         self.repository = repository
         self.fault: VerificationError | None = None
-        self._progress = progress
+        self.remote_fault: VerificationError | None = None  # what the last fetch would not take
+        self.progress = progress
+        self.marks = Marks(repository.path)
         self._path = repository.path / (INDEX_NAME if repository.git.is_bare else f"ledger-{INDEX_NAME}")
         self._database: Database | None = None
         self._opened_file: int | None = None
@@ -40,11 +46,11 @@ class Reader:
         self._holds_lock = False
 
     @contextmanager
-    def lock(self) -> Iterator[None]:
+    def lock(self, patience: float = PATIENCE_SECONDS) -> Iterator[None]:
         if self._holds_lock:
             yield
             return
-        with locked(self.repository.path / LOCK_NAME):
+        with locked(self.repository.path / LOCK_NAME, patience):
             self._holds_lock = True
             try:
                 yield
@@ -53,6 +59,30 @@ class Reader:
 
     def current(self) -> Database:
         """The index, holding every valid event on the branch."""
+        verified = self.marks.verified() if self._remembers else None  # before the head, which writers move first
+        database = self._caught_up()
+        valid = database.position.head or ""
+        if verified not in (None, valid):
+            self.fault = self._rewind(database, verified) or self.fault
+        self.fault = self.fault or self.remote_fault
+        return database
+
+    def _rewind(self, database: Database, verified: str | None) -> DivergedError | None:
+        """Every prefix of a ledger is valid, so only the remembered head reveals a branch that was reset."""
+        from ledger.storage.history import commits_since
+
+        if self.fault is not None and self.fault.code == DAMAGED:
+            return None
+        if commits_since(self.repository, self.repository.head() or "", verified)[1]:
+            return None
+        return DivergedError(
+            database.one("SELECT count(*) FROM events"),
+            "branch_rewound",
+            f"The local branch was reset: it no longer holds commit {verified:.12}, which this copy has verified.",
+            "Put it back: ledger sync. With no remote, `ledger sync --follow` accepts the reset instead.",
+        )
+
+    def _caught_up(self) -> Database:
         head = self.repository.head()
         if head is None:
             raise InputError("no_ledger", f"{self.repository.path} has no ledger branch.", "Start one: ledger init")
@@ -69,10 +99,19 @@ class Reader:
                 raise _UnwritableError(str(error)) from None
             database = self._open()
             database.prepare()
-            self.fault = catch_up(database, self.repository, self.repository.head() or head, self._progress)
+            self.fault = catch_up(database, self.repository, self.repository.head() or head, self.progress)
+            if self._remembers and not self._in_memory:
+                self._remember(database.position.head)
         if self.fault is not None and database.position.head is None:
             raise self.fault
         return database
+
+    def _remember(self, valid: str | None) -> None:
+        from ledger.storage.history import commits_since
+
+        verified = self.marks.verified()
+        if valid is not None and (verified is None or commits_since(self.repository, valid, verified)[1]):
+            self.marks.set_verified(valid)
 
     def look(self, database: Database, view: Callable[[Snapshot], T], at: At) -> T:
         with database.transaction():

@@ -22,13 +22,14 @@ class RepairMethods(Base):
         if fault is not None and fault.code in (UPGRADE_NEEDED, DAMAGED):
             raise fault
         valid = self._now.database.position.head
-        bad, _ = commits_since(repository, repository.head() or "", valid)
+        bad, _ = commits_since(repository, self._journal.head() or "", valid)
         if any(commit.is_merge for commit in bad):
+            link, here = self._journal.link, f"git --git-dir={repository.path} update-ref {repository.ref} {valid}"
             raise RuleError(
                 "merge_commit",
                 "A merge commit can hide history, so it cannot be repaired in place.",
                 "Check that no other copy holds later valid events, then reset the branch to its last valid commit:\n"
-                f"git --git-dir={repository.path} update-ref {repository.ref} {valid}",
+                + (here if link is None else link.reset_command(valid or "")),
             )
         commits = [commit.id for commit in bad]
         event = self._append("ledger.repaired", commits=commits, reason=reason)

@@ -16,7 +16,7 @@ from ledger.rules.actors import actor_for_key
 from ledger.rules.records import ONLY, Tip
 from ledger.storage.store import NewCommit
 from ledger.trust.chain import accept
-from ledger.trust.layout import event_files
+from ledger.trust.layout import attachment_path, event_files
 from ledger.views.database import Database
 from ledger.views.indexing import add_step
 from ledger.views.snapshot import Snapshot
@@ -35,7 +35,7 @@ class Transaction:
         self.time = clock()
         self.signer = signer
         self._actor = actor
-        self._request = os.urandom(16).hex()
+        self.request = os.urandom(16).hex()
         self._added: list[tuple[Event, dict[str, bytes]]] = []
         self._depth = 0
         self._snapshot: Snapshot | None = None
@@ -89,7 +89,7 @@ class Transaction:
         tip = self.database.get(Tip, ONLY)
         ledger, seq, previous = (tip.ledger, tip.seq + 1, tip.event) if tip else (None, 0, None)
         envelope = {"ledger": ledger, "seq": seq, "prev": previous, "time": self.time, "actor": self.actor}
-        body = encode({**envelope, "request": self._request, "type": event_type}, data)
+        body = encode({**envelope, "request": self.request, "type": event_type}, data)
         # The rules go first, so that nobody types a passphrase for an event that is then refused.
         step = accept(self.database, (seq, body, self.signer.key, stored))
         paths = event_files(seq, body, self.signer.sign(body), attached)
@@ -97,6 +97,17 @@ class Transaction:
         self._added.append((step.event, paths))
         self._snapshot = None
         return step.event
+
+    def added(self, start: int = 0) -> list[tuple[Event, dict[str, bytes]]]:
+        """The events so far, from the `start`th on, each with the files that it attaches."""
+        return [
+            (event, {one.name: paths[attachment_path(event.seq, one.name)] for one in getattr(event.data, "files", ())})
+            for event, paths in self._added[start:]
+        ]
+
+    def backdate(self) -> None:
+        """For a rehearsal, in which no lease has expired since the last event."""
+        self.time, self._snapshot = self.snapshot.tip.time, None
 
     def pending_file(self, path: str) -> bytes | None:
         return next((paths[path] for _, paths in reversed(self._added) if path in paths), None)

@@ -10,6 +10,7 @@ from ledger.errors import LedgerError, UnavailableError
 from ledger.events.times import seconds_between
 
 _MOST_PAUSE = 60.0  # a sleeping machine's timers stand still, so look at the clock often
+_LEAST_RETRY_PAUSE = 1.0  # so that a remote that is down does not keep the ledger locked
 
 
 @contextmanager
@@ -26,6 +27,7 @@ def renewing(book: Ledger, token: str, expires: str) -> Iterator[None]:
                     half = seconds_between(clock(), expires) / 2
                 except UnavailableError:
                     half /= 2
+                    stop.wait(_LEAST_RETRY_PAUSE)
                 except LedgerError:
                     return
 

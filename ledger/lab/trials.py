@@ -10,7 +10,7 @@ import msgspec
 from ledger.api.book import Ledger
 from ledger.api.inputs import Code, Measurement
 from ledger.api.reader import T
-from ledger.errors import NotFoundError, RuleError, UnavailableError
+from ledger.errors import NotFoundError, RuleError, UnavailableError, VerificationError
 from ledger.events.terms import Verdict
 from ledger.lab.candidates import Candidate, Chooser, check_candidate
 from ledger.lab.comparison import Comparer, Finding, Notify
@@ -162,9 +162,9 @@ class Lab:
                 tree = f" --tree {code.tree[:12]}" if several else ""
                 status, following = "open", f"ledger attest {named} {flag}{tree} -m {shlex.quote(finding.reason)}"
                 if package.hypotheses[0].reserved:  # nobody else is waiting for it, and its owner may be asleep
-                    book.renew(
-                        work, ttl=next(one.value for one in book.config().settings if one.key == "work.max_lease")
-                    )
+                    longest = next(one.value for one in book.config().settings if one.key == "work.max_lease")
+                    with suppress(UnavailableError, VerificationError):  # the advice stands without the remote
+                        book.renew(work, ttl=longest)
         return self._trial(prepared, finding, status, following)
 
     def pending(self, prepared: Prepared, status: str, reason: str, following: str) -> Trial:
@@ -274,7 +274,8 @@ class Lab:
             if refusal.code not in ("lease_expired", "lease_ended"):
                 raise
             kept = self.book.salvage(work, measured)
-            message = f"{refusal.message} The last run is kept as salvaged, in event {kept.seq}."
+            where = "the outbox" if kept.queued else f"event {kept.seq}"
+            message = f"{refusal.message} The last run is kept as salvaged, in {where}."
             raise RuleError(refusal.code, message, "Run the command again to carry on under a new lease.") from None
 
     @contextmanager

@@ -91,6 +91,14 @@ def move_branch(repository: Repository, expected: str | None, commit: str) -> No
         transaction.set_target(REF, commit)
 
 
+def keep_abandoned(repository: Repository, commit: str) -> str:
+    """Gives a history that the branch is about to leave a ref of its own."""
+    ref = f"refs/ledger/abandoned/{commit[:12]}"
+    with writing(repository.path):
+        repository.git.references.create(ref, commit, force=True)
+    return ref
+
+
 def consolidate(repository: Repository) -> None:
     """Merges small packs once there are many. Failing to loses nothing, so it is never an error."""
     with suppress(UnavailableError, OSError):

@@ -33,6 +33,15 @@ class ObjectiveStatus(View, frozen=True):
     best: Row | None
 
 
+class RemoteState(View, frozen=True):
+    url: str
+    stale: bool  # the remote may hold events that this copy lacks
+    problem: str | None  # why
+    synced: str | None  # when this copy last caught up with it
+    age_seconds: int | None  # since then
+    outbox: int  # results that wait to be delivered
+
+
 class Status(View, frozen=True):
     ledger: str
     events: int
@@ -50,6 +59,7 @@ class Status(View, frozen=True):
     out_of_attempts: list[str]
     flags: list[Flag]
     fault: Fault | None  # what stops reading short of the branch's head
+    remote: RemoteState | None = None
 
 
 def status(snapshot: Snapshot) -> Status:

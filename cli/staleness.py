@@ -1,0 +1,15 @@
+"""What to say when a copy and its remote may differ."""
+
+from collections.abc import Iterator
+
+from ledger.events.times import format_duration
+from ledger.views.status import RemoteState
+
+
+def warnings(remote: RemoteState, *, explained: bool) -> Iterator[str]:
+    """With `explained`, the cause has been given already."""
+    if remote.stale:
+        age = "" if remote.age_seconds is None else f": it was last in step {format_duration(remote.age_seconds)} ago"
+        yield f"This copy may be stale{age}. {'' if explained else remote.problem}".strip()
+    if remote.outbox:
+        yield f"{remote.outbox} result(s) wait in the outbox. Deliver them: ledger sync"

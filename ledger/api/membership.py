@@ -1,0 +1,33 @@
+"""Whether a key may write yet and, if not, what to ask an administrator for."""
+
+import re
+import shlex
+from itertools import count
+
+from ledger.api.founding import login_name
+from ledger.api.journal import Journal
+from ledger.events.terms import ActorKind
+from ledger.rules.records import Actor, KeyOwner
+from ledger.views.snapshot import Snapshot, View
+
+
+class Membership(View, frozen=True):
+    ledger: str
+    path: str
+    events: int
+    public_key: str
+    actor: str | None  # whose key it is
+    enrol: str | None  # otherwise, the command for an administrator
+
+
+def membership(journal: Journal, now: Snapshot, name: str | None, kind: ActorKind) -> Membership:
+    key = journal.signer.key
+    owner, enrol = now.state.get(KeyOwner, key), None
+    if owner is None:
+        wanted = re.sub(r"[^A-Za-z0-9._@+-]+", "-", name or "").strip("._@+-")[:60] or login_name()[:60]
+        names = (wanted if number == 1 else f"{wanted}-{number}" for number in count(1))
+        free = next(one for one in names if now.state.get(Actor, one) is None)
+        roles = ["--role", "ideator", "--role", "experimenter", *(["--agent"] if kind == "agent" else [])]
+        enrol = shlex.join(["ledger", "actor", "add", free, "--public-key", key, *roles])
+    path = str(journal.repository.path)
+    return Membership(now.tip.ledger, path, now.tip.seq + 1, key, owner.actor if owner else None, enrol)

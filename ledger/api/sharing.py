@@ -1,0 +1,53 @@
+"""Sharing a ledger through a remote. The work is in modules that load only when there is one."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ledger.api.base import Base
+
+if TYPE_CHECKING:
+    from ledger.api.membership import Membership
+    from ledger.api.syncing import Synced
+    from ledger.events.terms import ActorKind
+    from ledger.views.status import RemoteState
+
+
+class SharingMethods(Base):
+    @property
+    def remote(self) -> RemoteState | None:
+        """The remote, if one is set, as the last call found it."""
+        link = self._journal.link
+        return None if link is None else link.state()
+
+    def take_notices(self) -> list[str]:
+        """What has happened on the side since this was last called, such as a result salvaged from the outbox."""
+        notices, self._journal.notices = self._journal.notices, []
+        return notices
+
+    def membership(self, name: str | None = None, *, kind: ActorKind = "human") -> Membership:
+        """Whose the key is or, if nobody's yet, the command that enrols it under `name`."""
+        from ledger.api.membership import membership
+
+        return self._journal.read(lambda now: membership(self._journal, now, name, kind))
+
+    def set_remote(self, url: str) -> Synced:
+        """Makes a git repository the arbiter of every later write, and pushes the events that it lacks."""
+        from ledger.api.syncing import set_remote
+
+        return self._journal.exclusively(lambda: set_remote(self._journal, url))
+
+    def remove_remote(self) -> None:
+        """Later writes stay here, and fork this copy from any other that is written to."""
+        from ledger.api.syncing import remove_remote
+
+        self._journal.exclusively(lambda: remove_remote(self._journal))
+
+    def sync(self, *, follow: bool = False) -> Synced:
+        """Fetches, undoes a rewind here or on the remote, and delivers this key's outbox.
+
+        With `follow`, a fork or a rewind is accepted instead, and the events that it drops are kept under a ref.
+        """
+        from ledger.api.syncing import sync
+
+        return self._journal.exclusively(lambda: sync(self._journal, follow))

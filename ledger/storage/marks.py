@@ -1,0 +1,62 @@
+"""What a copy remembers outside its index: its remote, when that last answered, and the last head that it verified."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from ledger.storage.private_files import sync_folder
+
+_COMMIT = re.compile(r"[0-9a-f]{40}")
+_TIME = re.compile(r"[0-9-]{10}T[0-9:.]{12}Z")
+
+
+class Marks:
+    def __init__(self, git_folder: Path) -> None:
+        self._remote = git_folder / "remote-url"
+        self._synced = git_folder / "remote-synced"
+        self._verified = git_folder / "verified-head"
+
+    def remote(self) -> str | None:
+        try:
+            return self._remote.read_text("utf-8").removesuffix("\n")
+        except FileNotFoundError:
+            return None
+
+    def set_remote(self, url: str | None) -> None:
+        """Durably, since a copy that forgot its remote would fork. Everyone who shares the folder can read it."""
+        if url is None:
+            self._remote.unlink(missing_ok=True)
+        else:
+            temporary = self._remote.with_suffix(".new")
+            with temporary.open("w", encoding="utf-8") as file:
+                file.write(f"{url}\n")
+                file.flush()
+                os.fsync(file.fileno())
+            temporary.replace(self._remote)
+        sync_folder(self._remote.parent)
+
+    def synced(self) -> str | None:
+        return _read(self._synced, _TIME)
+
+    def set_synced(self, time: str) -> None:
+        _overwrite(self._synced, time)
+
+    def verified(self) -> str | None:
+        return _read(self._verified, _COMMIT)
+
+    def set_verified(self, commit: str) -> None:
+        _overwrite(self._verified, commit)
+
+
+def _read(path: Path, shape: re.Pattern[str]) -> str | None:
+    with suppress(OSError):
+        if found := shape.match(path.read_bytes().decode("latin-1")):
+            return found[0]
+    return None
+
+
+def _overwrite(path: Path, line: str) -> None:
+    """One small write in place, with no fsync. A mark that lags is still true, so it must not slow or fail a write."""
+    with suppress(OSError), open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
+        file.write(f"{line}\n".encode())

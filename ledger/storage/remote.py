@@ -1,0 +1,127 @@
+"""Fetches and pushes the ledger's branch, and no other, through `git`, so that the user's ssh and logins apply."""
+
+import os
+import re
+import signal
+import subprocess
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+from ledger.errors import UnavailableError
+from ledger.events.times import format_duration, parse_duration
+from ledger.storage.git_command import clean_environment
+from ledger.storage.repository import REF, Repository
+from ledger.storage.urls import is_url, without_credentials
+
+FETCHED = "refs/ledger/fetched"  # unverified
+READ_SECONDS = 5
+WRITE_SECONDS = 60
+_SETTINGS = (
+    "core.fsync=all",
+    "fetch.unpackLimit=1",
+    "fetch.fsckObjects=false",  # a repair must be able to build on any garbage
+    "fetch.writeCommitGraph=false",
+    "maintenance.auto=false",
+    "gc.auto=0",
+)
+_ONLY_THE_BRANCH = ("--progress", "--no-recurse-submodules")
+_CHATTER = re.compile(r"(\w+ing (objects|deltas)|Delta compression|Total \d|error: failed to push|hint:|To |From )")
+
+
+class UnreachableError(UnavailableError):
+    def __init__(self, url: str, detail: str, *, silent: bool = False) -> None:
+        super().__init__(
+            "remote_unreachable",
+            f"The remote {url} cannot be reached: {detail}",
+            "Check the address, the network and your git login, then try again.",
+        )
+        self.silent = silent
+
+
+class Pushed(NamedTuple):
+    outcome: Literal["accepted", "outrun", "refused", "unclear"]
+    detail: str = ""
+
+
+class Remote:
+    """Callers hold the repository's lock."""
+
+    def __init__(self, repository: Repository, url: str) -> None:
+        self._repository = repository
+        self._url = url
+        self.url = without_credentials(url)
+
+    def fetch(self, *, for_reading: bool = False) -> str | None:
+        """The head of the remote's branch, if it has one. For reading, it gives up soon and never prompts."""
+        (self._repository.path / f"{FETCHED}.lock").unlink(missing_ok=True)  # left by a killed fetch
+        asked = ("--no-tags", "--no-write-fetch-head", "--no-prune", "--", self._url, f"+{REF}:{FETCHED}")
+        done = self._git("fetch", *_ONLY_THE_BRANCH, *asked, for_reading=for_reading)
+        if done.returncode == 0:
+            return str(self._repository.git.references[FETCHED].target)
+        if f"couldn't find remote ref {REF}" in done.stderr:
+            return None
+        raise UnreachableError(self.url, _explanation(done.stderr).partition("\n")[0])
+
+    def push(self, commit: str) -> Pushed:
+        """Never forces."""
+        # Over a path, this process is the host too, and git would not sync a small push to disk.
+        durable = () if is_url(self._url) else ("--receive-pack=git -c core.fsync=all receive-pack",)
+        asked = ("--porcelain", "--no-verify", "--no-follow-tags", *durable, "--", self._url, f"{commit}:{REF}")
+        try:
+            done = self._git("push", *_ONLY_THE_BRANCH, *asked)
+        except UnreachableError as error:
+            return Pushed("unclear", error.message)
+        if done.returncode == 0:
+            return Pushed("accepted")
+        if "\t[rejected]" in done.stdout or " but expected " in done.stderr:
+            return Pushed("outrun")
+        refusal = re.search(r"\t\[remote rejected\] (.*)", done.stdout)
+        detail = _explanation(done.stderr)
+        return Pushed("refused", f"{detail}\n{refusal[1]}".strip()) if refusal else Pushed("unclear", detail)
+
+    def _git(self, *arguments: str, for_reading: bool = False) -> subprocess.CompletedProcess[str]:
+        """Gives up on silence rather than on slowness: a long transfer reports its progress."""
+        usual = READ_SECONDS if for_reading else WRITE_SECONDS
+        patience = parse_duration(os.environ.get("LEDGER_REMOTE_TIMEOUT") or usual)
+        may_prompt = not for_reading and os.isatty(2)
+        settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+        command = ["git", "--no-replace-objects", f"--git-dir={self._repository.path}", *settings, *arguments]
+        try:
+            child = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env={**clean_environment(), "LC_ALL": "C", **({} if may_prompt else {"GIT_TERMINAL_PROMPT": "0"})},
+                start_new_session=not may_prompt,
+            )
+        except FileNotFoundError:
+            raise UnavailableError("git_missing", "The git command was not found.", "Install git.") from None
+        with child:
+            try:
+                output = _unless_silent(child, patience)
+            finally:
+                if child.returncode is None:
+                    with suppress(ProcessLookupError):  # with its group go ssh and git's helpers
+                        (os.kill if may_prompt else os.killpg)(child.pid, signal.SIGKILL)
+        if output is None:
+            raise UnreachableError(self.url, f"no answer in {format_duration(patience)}", silent=True)
+        out, err = (without_credentials(stream.decode(errors="replace")) for stream in output)
+        return subprocess.CompletedProcess((), child.returncode, out, err)
+
+
+def _unless_silent(child: subprocess.Popen[bytes], seconds: float) -> tuple[bytes, bytes] | None:
+    heard = 0
+    while True:
+        try:
+            return child.communicate(timeout=seconds)
+        except subprocess.TimeoutExpired as waiting:
+            if len(waiting.stderr or b"") == heard:
+                return None
+            heard = len(waiting.stderr or b"")
+
+
+def _explanation(stderr: str) -> str:
+    lines = (line.removeprefix("remote:").strip() for line in stderr.splitlines())
+    kept = [re.sub(r"^(fatal|error): ", "", line) for line in lines if line and not _CHATTER.match(line)]
+    return "\n".join(kept)[:2000]
