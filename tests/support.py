@@ -118,9 +118,10 @@ class Team:
 
     def check(self):
         """The ledger verifies, and the index holds the state of a fresh replay."""
+        head = self.admin.status().head  # first, as it may fetch
         audit = verify(self.path)
         assert audit.ok, audit.fault
-        assert self.admin.status().head == audit.head
+        assert head == audit.head
         with closing(Database(self.path / "index.sqlite")) as index:
             kinds = [getattr(records, kind) for kind in index.column("SELECT DISTINCT kind FROM records")]
             assert state_digest(record for kind in kinds for record in index.every(kind)) == audit.state

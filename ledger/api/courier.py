@@ -123,7 +123,7 @@ class Courier:
         except UnclearError:
             raise
         except LedgerError:
-            note.unlink()
+            note.unlink(missing_ok=True)
             raise
         with suppress(OSError):
             note.unlink()

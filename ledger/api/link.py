@@ -1,9 +1,10 @@
 """A copy's tie to its remote: only what the remote has accepted, and this copy has verified, reaches the branch."""
 
+import shlex
 import time
 
 from ledger.api.reader import Reader, clock
-from ledger.errors import DivergedError, LedgerError, RuleError, UnavailableError, VerificationError
+from ledger.errors import DivergedError, RuleError, UnavailableError, VerificationError
 from ledger.events.times import seconds_between
 from ledger.storage import store
 from ledger.storage.outbox import outbox
@@ -106,11 +107,12 @@ class Link:
                 raise OutrunError
             if not in_doubt and "declined" in pushed.detail:
                 break
-        raise UnclearError(self.remote.url, pushed.detail) if in_doubt else self._refusal(pushed.detail)
-
-    def _refusal(self, detail: str) -> LedgerError:
+        if in_doubt:
+            raise UnclearError(self.remote.url, pushed.detail)
+        if pushed.outcome == "unsent":
+            raise UnreachableError(self.remote.url, f"it can be read, but not pushed to: {pushed.detail}")
         hint = "Nothing was recorded. Mend what the host names, or ask whoever runs it."
-        return RuleError("host_refused", f"{self.remote.url} refused the push: {detail}", hint)
+        raise RuleError("host_refused", f"{self.remote.url} refused the push: {pushed.detail}", hint)
 
     def _fetch(self, for_reading: bool = False) -> None:
         try:
@@ -173,8 +175,6 @@ class Link:
 
     def reset_command(self, commit: str) -> str:
         """For a person to run: the ledger itself never forces."""
-        from shlex import join
-
         folder, ref = self._repository.path, self._repository.ref
         lease = f"--force-with-lease={ref}:{self.head}"
-        return join(["git", f"--git-dir={folder}", "push", lease, self.remote.url, f"{commit}:{ref}"])
+        return shlex.join(["git", f"--git-dir={folder}", "push", lease, self.remote.url, f"{commit}:{ref}"])

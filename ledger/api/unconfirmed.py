@@ -54,7 +54,7 @@ class UnconfirmedPushes:
         for path, record in self._arrived():
             if call is not None and record.call == self._digest(call):
                 receipt = _receipt(call, record)
-                path.unlink()
+                path.unlink(missing_ok=True)
                 self._journal.notices.append(f"This had arrived already, as event {record.seq}, and was not repeated.")
                 return receipt
         return None
@@ -70,7 +70,7 @@ class UnconfirmedPushes:
             if stored == record.event and not self._is_outdated(record):
                 arrived.append((path, record))
             elif stored is not None:
-                path.unlink()
+                path.unlink(missing_ok=True)
         return arrived
 
     def _is_outdated(self, record: Unconfirmed) -> bool:

@@ -39,7 +39,7 @@ class UnreachableError(UnavailableError):
 
 
 class Pushed(NamedTuple):
-    outcome: Literal["accepted", "outrun", "refused", "unclear"]
+    outcome: Literal["accepted", "outrun", "refused", "unsent", "unclear"]
     detail: str = ""
 
 
@@ -77,7 +77,10 @@ class Remote:
             return Pushed("outrun")
         refusal = re.search(r"\t\[remote rejected\] (.*)", done.stdout)
         detail = _explanation(done.stderr)
-        return Pushed("refused", f"{detail}\n{refusal[1]}".strip()) if refusal else Pushed("unclear", detail)
+        if refusal:
+            return Pushed("refused", f"{detail}\n{refusal[1]}".strip())
+        # Git reports its progress as soon as it starts on a pack. With none, as after a failed login, nothing left.
+        return Pushed("unclear" if re.search(r"ing objects: |Total \d", done.stderr) else "unsent", detail)
 
     def _git(self, *arguments: str, for_reading: bool = False) -> subprocess.CompletedProcess[str]:
         """Gives up on silence rather than on slowness: a long transfer reports its progress."""
