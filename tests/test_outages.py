@@ -57,6 +57,14 @@ def test_a_writer_killed_just_after_its_push_does_not_double_it(team, host):
     assert recorded(team.admin, "hypothesis") == ["hypothesis.proposed"]
 
 
+def test_a_proposal_that_ended_its_lease_is_not_doubled(team, web, cli, monkeypatch):
+    monkeypatch.setenv("LEDGER_TOKEN", team.admin.request_work("ideator").token)
+    web.drop, web.stays_down = "after", True
+    assert cli.error("propose Once") == (5, "push_unclear")
+    web.down = False
+    assert cli.json("propose Once")["hypothesis"] == "H1"
+
+
 def test_a_command_repeated_after_its_actor_has_moved_on_is_meant_anew(team, web, cli):
     web.drop, web.stays_down = "after", True
     assert cli.error("hold -m pause") == (5, "push_unclear")

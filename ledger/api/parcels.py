@@ -6,7 +6,7 @@ import msgspec
 
 from ledger.api.transaction import Transaction
 from ledger.errors import RuleError
-from ledger.events.fields import MAX_TEXT
+from ledger.events.settings import MAX_TEXT
 from ledger.rules.records import Experiment, Lease
 from ledger.storage.outbox import Parcel
 from ledger.views.snapshot import View

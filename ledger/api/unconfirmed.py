@@ -82,5 +82,8 @@ class UnconfirmedPushes:
         return seconds_between(record.time, now) > _KEPT_SECONDS or (moved_on and _ADDITIVE.isdisjoint(record.types))
 
     def _digest(self, call: Call) -> str:
-        spelled = repr((self._journal.signer.key, call.method.__name__, call.args, sorted(call.kwargs.items())))
+        # A token that is optional is passed only while its lease is active, and the first call may have ended that.
+        optional = {"token"}.intersection(call.method.__kwdefaults__ or ())
+        named = sorted((name, value) for name, value in call.kwargs.items() if name not in optional)
+        spelled = repr((self._journal.signer.key, call.method.__name__, call.args, named))
         return hashlib.sha256(spelled.encode()).hexdigest()
