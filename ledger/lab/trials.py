@@ -208,5 +208,6 @@ class Lab:
             if refusal.code not in ("lease_expired", "lease_ended"):
                 raise
             kept = self.book.salvage(work, measured)
-            message = f"{refusal.message} The last run is kept as salvaged, in event {kept.seq}."
+            where = "the outbox" if kept.queued else f"event {kept.seq}"
+            message = f"{refusal.message} The last run is kept as salvaged, in {where}."
             raise RuleError(refusal.code, message, "Run the command again to carry on under a new lease.") from None
