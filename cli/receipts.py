@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from ledger.adoption.preparing import PreparedBranch
     from ledger.api.experiments import ResultReceipt
     from ledger.api.hypotheses import HypothesisReceipt
 
@@ -23,3 +24,15 @@ def about_result(done: ResultReceipt) -> str:
     else:
         state = f"is {done.verdict or done.status}"
     return f"{done.experiment}, on {done.hypothesis}, {state}."
+
+
+def about_branch(done: PreparedBranch) -> list[str]:
+    return [
+        f"{done.integration} is on the new branch {done.branch}, from {done.base} ({done.base_commit[:10]}):",
+        *(f"  {one.commit[:10]}  {one.hypothesis}  {one.title}" for one in done.commits),
+        *(f"Together, {one.finding.advice}: {one.finding.reason}" for one in done.measured),
+        *(f"Note: {note}" for note in done.notes),
+        f"Pull-request body: {done.body}",
+        "Nothing is pushed or merged. Next:",
+        *(f"  {command}" for command in (done.push, done.next) if command),
+    ]

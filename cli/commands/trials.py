@@ -13,6 +13,7 @@ from ledger.stats.sequential import DEFAULT_MAX_RUNS
 from ledger.target.checkouts import checkout as write_checkout
 
 from .. import options
+from ..receipts import about_branch
 from ..session import Session
 
 _max_runs = click.option(
@@ -119,10 +120,18 @@ def wait(session: Session, experiment: str, timeout: str | None) -> None:
     _report(session, detached.wait(session.book, experiment, parse_duration(timeout) if timeout else float("inf")))
 
 
-@options.command("ledger wins\nledger wins --confirm")
+@options.command(
+    """ledger wins
+    ledger wins --confirm
+    ledger wins --branch faster --accept -m 'I read the diffs'"""
+)
 @click.argument("name", required=False, metavar="[OBJECTIVE]", shell_complete=options.complete_objective)
 @click.option("--objective", hidden=True)
 @click.option("--confirm", is_flag=True, help="First measure again those that are not clearly real.")
+@click.option("--branch", metavar="NAME", help="Put the accepted wins on a new branch, with a pull-request body.")
+@click.option("--base", metavar="REV", help="What that branch starts from. By default, the main branch.")
+@click.option("--accept", is_flag=True, help="With --branch and -m: first accept the wins that await a decision.")
+@options.optional_reason
 @_max_runs
 @_environment
 @options.at
@@ -131,22 +140,35 @@ def wins(
     name: str | None,
     objective: str | None,
     confirm: bool,
+    branch: str | None,
+    base: str | None,
+    accept: bool,
+    reason: str,
     max_runs: int,
     environment: str | None,
     at: str | None,
 ) -> None:
     """Tell which kept changes are real, and which are within the noise."""
     book, name = session.book, name or objective
-    if confirm and at is not None:
-        raise click.UsageError("--confirm does not go with --at.")
+    if (confirm or branch is not None) and at is not None:
+        raise click.UsageError("--confirm and --branch do not go with --at.")
+    if accept != bool(reason) or (branch is None and (accept or base)):
+        raise click.UsageError("--accept and -m go together, and they and --base need --branch.")
     done = (
         confirm_wins(Lab(book, environment=environment, notify=session.tell), name, max_runs=max_runs)
         if confirm
         else []
     )
-    for reason in dict.fromkeys(one.skipped for one in done if one.skipped):
-        names = [one.id for one in done if one.skipped == reason]
-        session.tell(f"Not measured again: {names[0]}{f' and {len(names) - 1} more' if names[1:] else ''}. {reason}")
+    for why in dict.fromkeys(one.skipped for one in done if one.skipped):
+        names = [one.id for one in done if one.skipped == why]
+        session.tell(f"Not measured again: {names[0]}{f' and {len(names) - 1} more' if names[1:] else ''}. {why}")
+    if branch is not None:
+        from ledger.adoption.adopting import adopt_wins
+
+        lab = Lab(book, environment=environment, notify=session.tell)
+        made = adopt_wins(lab, branch, name, base=base, accept=reason or None, max_runs=max_runs)
+        session.say(made, *about_branch(made))
+        return
     view = book.wins(name, at=at)
     session.show({**to_json(view), "confirmed": done} if session.as_json else view)
 

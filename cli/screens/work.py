@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ledger.api.leases import Grant
+from ledger.views.adoption import Unadopted
 from ledger.views.leaderboard import Row
 from ledger.views.narrative import count, number
 from ledger.views.packages import Package
@@ -50,6 +51,7 @@ def status(screen: Screen, view: Status) -> None:
         ("hypotheses", _tally(view.hypotheses)),
         ("experiments", _tally(view.experiments)),
         ("integrations", _tally(view.integrations)),
+        ("accepted, not adopted", _unadopted(view.unadopted)),
         ("open work", _tally(view.work) or "none"),
     ]
     screen.fields(fields, indent=2)
@@ -68,6 +70,11 @@ def status(screen: Screen, view: Status) -> None:
             for one in view.leases
         )
         screen.table(("lease", "holder", "role", "*on", "as", "until (UTC)"), rows)
+
+
+def _unadopted(waiting: Unadopted) -> str:
+    more = waiting.count - len(waiting.first)
+    return ", ".join(waiting.first) + (f" and {more} more" if more else "")
 
 
 def work_list(screen: Screen, view: WorkList) -> None:

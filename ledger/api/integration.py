@@ -8,7 +8,9 @@ from ledger.api.leases import LeaseMethods
 from ledger.errors import InputError
 from ledger.events.terms import Outcome
 from ledger.events.times import Duration
-from ledger.rules.records import Integration, IntegrationStatus
+from ledger.rules.records import Experiment, Integration, IntegrationStatus
+from ledger.views import adoption
+from ledger.views.details import IntegrationView
 from ledger.views.packages import Package
 
 
@@ -67,6 +69,18 @@ class IntegrationMethods(LeaseMethods):
             "outcome.recorded", integration=name, outcome=outcome, ref=ref, commits=listed(commits), reason=reason
         )
         return self._integration_receipt(name)
+
+    def live_integrations(self) -> list[IntegrationView]:
+        """Those that can still have an outcome, oldest first."""
+        return self._journal.read(adoption.live_integrations)
+
+    def foundations(self, experiment: str) -> list[adoption.Foundation]:
+        """The results whose code this one was measured on top of, nearest first."""
+        return self._journal.read(lambda now: adoption.foundations(now, now.need(Experiment, experiment.upper())))
+
+    def event_id(self, seq: int) -> str | None:
+        """None if this copy does not reach that far."""
+        return self._journal.read(lambda now: now.database.event(seq).id if 0 <= seq <= now.tip.seq else None)
 
     def _integration_receipt(self, name: str) -> IntegrationReceipt:
         integration, tip = self._now.need(Integration, name), self._now.tip

@@ -7,6 +7,7 @@ from ledger.events.terms import Direction, WorkRole, hypothesis_of
 from ledger.rules.lease_ends import active_leases
 from ledger.rules.records import Experiment, Hypothesis, Integration, ObjectiveRevision, Revision
 from ledger.rules.state import R, need, setting
+from ledger.views.adoption import Unadopted, unadopted
 from ledger.views.details import LeaseView, lease_view
 from ledger.views.direction import HoldView, holds
 from ledger.views.flags import Flag, distinct, integration_flags
@@ -45,6 +46,7 @@ class Status(View, frozen=True):
     hypotheses: dict[str, int]  # counts by status, like the next two
     experiments: dict[str, int]
     integrations: dict[str, int]
+    unadopted: Unadopted  # accepted, but not yet merged
     work: dict[WorkRole, int]
     leases: list[LeaseView]
     out_of_attempts: list[str]
@@ -72,6 +74,7 @@ def status(snapshot: Snapshot) -> Status:
         hypotheses=_counts(snapshot, Hypothesis),
         experiments=_counts(snapshot, Experiment),
         integrations=_counts(snapshot, Integration),
+        unadopted=unadopted(snapshot),
         work=open_counts(snapshot),
         leases=[lease_view(snapshot, lease) for lease in active_leases(state)],
         out_of_attempts=[hypothesis_of(revision) for revision in out_of_attempts(snapshot)],

@@ -1,0 +1,1 @@
+"""Hook scripts and a CI workflow, for targets and hosts."""

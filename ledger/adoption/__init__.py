@@ -1,0 +1,1 @@
+"""From accepted to adopted: branches built from frozen evidence, and checks that hold a merge to it."""

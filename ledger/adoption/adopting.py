@@ -1,0 +1,108 @@
+"""From accepted hypotheses to a submitted branch, in one call."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import msgspec
+
+from ledger.adoption.bases import check_new_branch, find_base
+from ledger.adoption.changes import changes_of
+from ledger.adoption.merging import some
+from ledger.adoption.preparing import PreparedBranch, prepare, submit
+from ledger.adoption.selecting import check_selection, plan
+from ledger.errors import LedgerError, NoWorkError
+from ledger.lab.trials import Lab
+from ledger.stats.sequential import DEFAULT_MAX_RUNS
+
+
+def adopt(
+    lab: Lab,
+    hypotheses: Sequence[str],
+    branch: str,
+    *,
+    base: str | None = None,
+    max_runs: int = DEFAULT_MAX_RUNS,
+) -> PreparedBranch:
+    """Starts an integration, prepares it and submits it. If the combination is worse or fails, it is not submitted."""
+    book = lab.book
+    check_new_branch(lab.target, branch)
+    check_selection(book, lab.target, hypotheses, base)
+    name = book.start_integration(hypotheses).integration
+    try:
+        made = prepare(lab, name, branch=branch, base=base, max_runs=max_runs)
+    except BaseException:
+        with suppress(LedgerError):  # frees the hypotheses, so that the same command can be run again
+            book.release(name, "Its branch could not be prepared")
+        raise
+    if any(one.finding.advice in ("worse", "failed") for one in made.measured):
+        note = f"{name} is not submitted, given that measurement. To give it up: ledger work release {name}"
+        return msgspec.structs.replace(made, notes=[*made.notes, note])
+    together = [f"Together: {one.finding.reason}" for one in made.measured]
+    reason = " ".join([f"They apply to {made.base} with no conflict.", *together])
+    status = submit(book, name, f"branch {branch}", reason).status
+    return msgspec.structs.replace(made, status=status, next="ledger integrate scan --record  # once it is merged")
+
+
+def adopt_wins(
+    lab: Lab,
+    branch: str,
+    objective: str | None = None,
+    *,
+    base: str | None = None,
+    accept: str | None = None,
+    max_runs: int = DEFAULT_MAX_RUNS,
+) -> PreparedBranch:
+    """Adopts each accepted win that is still free. Undecided ones count only given a reason to `accept` them."""
+    book = lab.book
+    check_new_branch(lab.target, branch)
+    onto = find_base(lab.target, base)
+    chosen, waiting, notes = _sort_wins(lab, objective)
+    deciding = f"Accept them first with --accept -m REASON, or: ledger decide {' '.join(waiting)} --accept -m REASON"
+    if waiting and accept is None:
+        notes.append(f"Left out, awaiting a decision: {some(waiting)}. {deciding}")
+    changes = changes_of(book, chosen if accept is None else chosen + waiting)
+    try:
+        steps = plan(book, lab.target, changes, onto).steps
+    except LedgerError as error:
+        error.hint = "\n".join([error.hint, "To choose them yourself: ledger integrate start H...", *notes])
+        raise
+    if not steps:
+        usual = "See `ledger wins`. `ledger try` makes new ones."
+        if changes:
+            notes.append(f"To start from the code before them: --base {changes[0].code.anchor[:12]}")
+        problem = f"The accepted wins are already in {onto.name}." if changes else "No accepted win is free to adopt."
+        raise NoWorkError("no_wins", problem, "\n".join(notes) or usual)
+    results = [step.change.result for step in steps]
+    if present := [str(one) for one in changes if one.result not in results]:
+        notes.append(f"Left out, already in {onto.name}: {some(present)}.")
+    if accept is not None and (decided := [one.experiment for one in results if one.experiment in waiting]):
+        book.atomically(lambda: [book.decide(name, "accepted", accept) for name in decided])
+        lab.notify(f"Accepted {', '.join(decided)}.")
+    made = adopt(lab, [one.revision for one in results], branch, base=base, max_runs=max_runs)
+    return msgspec.structs.replace(made, notes=[*made.notes, *notes])
+
+
+def _sort_wins(lab: Lab, objective: str | None) -> tuple[list[str], list[str], list[str]]:
+    """Results that are free to integrate, results that await a decision, and notes on the rest."""
+    book = lab.book
+    wins = book.wins(objective).wins
+    free = {item.subject for item in book.work_list("integrator").work}
+    chosen, waiting = [], []
+    left: dict[str, list[str]] = {}
+    for name in dict.fromkeys(win.hypothesis for win in wins if win.hypothesis):
+        view = book.hypothesis(name)
+        latest = view.revisions[-1]
+        pending = next((one for one in latest.experiments if one.status == "unresolved"), None)
+        if view.adopted:
+            continue
+        if pending and pending.attested == "accepted" and pending.tree and view.status == "ready":
+            waiting.append(pending.experiment)
+        elif name not in free:
+            left.setdefault("in another integration or not free (see `ledger why`)", []).append(name)
+        elif book.experiment(latest.result or "").tree:
+            chosen.append(latest.result or "")
+        else:
+            left.setdefault("with no recorded code", []).append(name)
+    if imported := [win.id for win in wins if win.hypothesis is None]:
+        left["imported, so never accepted here (`ledger try` measures a change)"] = imported
+    return chosen, waiting, [f"Left out, {why}: {some(names)}." for why, names in left.items()]

@@ -1,0 +1,141 @@
+"""`ledger check`: which commits to look at, and which of them need evidence."""
+
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ledger.adoption import trailers
+from ledger.adoption.claims import ClaimError, Verifier
+from ledger.adoption.merging import merged_parents, some
+from ledger.adoption.scratch import scratch
+from ledger.api.book import Ledger
+from ledger.errors import InputError
+from ledger.storage.git_command import GitFailedError
+from ledger.storage.places import StrPath
+from ledger.target.repository import Target
+from ledger.views.snapshot import View
+
+_SCISSORS = re.compile(r"^. -{24} >8 -{24}$", re.MULTILINE)
+
+
+class CommitVerdict(View, frozen=True):
+    commit: str | None  # None for what is staged
+    subject: str
+    ok: bool
+    code: str
+    message: str
+    hint: str | None = None
+    notes: Sequence[str] = ()
+
+
+class Check(View, frozen=True):
+    ok: bool
+    checked: int
+    commits: list[CommitVerdict]  # those that claim evidence or need it
+
+
+class _Commit(NamedTuple):
+    id: str
+    tree: str
+    parents: list[str]
+    message: str
+
+
+def check(
+    open_book: Callable[[], Ledger],
+    commits: str | Sequence[str],
+    *,
+    target: StrPath | None = None,
+    ledger_id: str | None = None,
+    require: Sequence[str] = (),
+) -> Check:
+    """`commits` is a range, or a list of ids. The ledger is opened only if a commit claims evidence."""
+    with scratch(target) as view:
+        verifier = Verifier(open_book, view, ledger_id)
+        configured = (view.optional("config", "-z", "--get-all", "ledger.require") or "").split("\0")
+        required = [path for path in (*require, *configured) if path]
+        listed, verdicts = list(_read(view, commits)), []
+        for commit in listed:
+            if claim := trailers.read(commit.message):
+                verdicts.append(_judge(verifier, claim, commit, [_first_parent(view, commit)]))
+            elif required and (paths := list(view.changes(_expected(view, commit), commit.tree, required))):
+                message = f"It changes {some(paths)}, where this repository requires evidence, and claims none."
+                hint = "Measure the change with `ledger try`, and commit it through `ledger integrate prepare`."
+                verdicts.append(CommitVerdict(commit.id, _subject(commit), False, "evidence_required", message, hint))
+    return Check(all(one.ok for one in verdicts), len(listed), verdicts)
+
+
+def check_staged(
+    open_book: Callable[[], Ledger], message_file: Path, *, target: StrPath | None = None, ledger_id: str | None = None
+) -> Check:
+    """For `commit-msg`: judges the commit that is about to be made."""
+    try:
+        message = _SCISSORS.split(message_file.read_text(errors="replace"))[0]
+    except OSError as error:
+        raise InputError("bad_path", f"Cannot read {message_file}: {error.strerror}.", "Check the path.") from None
+    if (claim := trailers.read(message)) is None:
+        return Check(True, 1, [])
+    with scratch(target) as view, view.private_index() as env:
+        # `git commit -a` stages into an index of its own, and names it to its hooks.
+        index = os.environ.get("GIT_INDEX_FILE") or view.text("rev-parse", "--git-path", "index")
+        with suppress(FileNotFoundError):
+            shutil.copy(view.root / index, env["GIT_INDEX_FILE"])
+        staged = _Commit("", view.text("-c", "core.splitIndex=false", "write-tree", env=env), [], message)
+        # A hook is not told whether the commit amends HEAD, so either parent will do.
+        parents = [tree for name in ("HEAD", "HEAD^") if (tree := view.resolve(name, "tree"))] or [_empty(view)]
+        verdict = _judge(Verifier(open_book, view, ledger_id), claim, staged, parents)
+    return Check(verdict.ok, 1, [verdict])
+
+
+def _judge(verifier: Verifier, claim: trailers.Claim, commit: _Commit, parents: list[str]) -> CommitVerdict:
+    try:
+        message, notes = verifier.verify(claim, parents, commit.tree)
+    except ClaimError as error:
+        return CommitVerdict(commit.id or None, _subject(commit), False, error.code, error.message, error.hint)
+    return CommitVerdict(commit.id or None, _subject(commit), True, "backed", message, notes=notes)
+
+
+def _read(target: Target, commits: str | Sequence[str]) -> Iterator[_Commit]:
+    if not commits and not isinstance(commits, str):
+        return
+    names, walk = ([commits], ["--topo-order", "--reverse"]) if isinstance(commits, str) else (commits, ["--no-walk"])
+    hint = "Give a range such as origin/main..HEAD, and fetch both of its ends."
+    if any(name[:1] in ("", "-") or "\n" in name for name in names):
+        raise InputError("bad_range", f"{' '.join(names)!r:.80} is not a range of commits.", hint)
+    options = (*walk, "--no-commit-header", "--encoding=UTF-8", "--format=%x00%H %T %P%n%B", "--stdin")
+    try:
+        listing = target.text("rev-list", *options, stdin=os.fsencode("\n".join(names) + "\n"))
+    except GitFailedError as error:
+        raise InputError("bad_range", f"git cannot list those commits: {error.detail}", hint) from None
+    for entry in listing.split("\0")[1:]:
+        header, _, message = entry.partition("\n")
+        commit, tree, *parents = header.split()
+        yield _Commit(commit, tree, parents, message)
+
+
+def _first_parent(target: Target, commit: _Commit) -> str:
+    if commit.parents:
+        return target.resolve(commit.parents[0], "tree") or ""
+    if "\nparent " in target.text("cat-file", "commit", commit.id).partition("\n\n")[0]:
+        message = f"This clone is shallow, and lacks the parent of {commit.id[:10]}."
+        raise InputError("shallow_clone", message, "Fetch the history: git fetch --unshallow")
+    return _empty(target)
+
+
+def _expected(target: Target, commit: _Commit) -> str:
+    """The tree that the commit would have with no change of its own: a merge answers only for what it slips in."""
+    if not commit.parents[1:]:
+        return _first_parent(target, commit)
+    return merged_parents(target, commit.parents)
+
+
+def _empty(target: Target) -> str:
+    return target.text("hash-object", "-t", "tree", "--stdin")
+
+
+def _subject(commit: _Commit) -> str:
+    return commit.message.strip().partition("\n")[0]

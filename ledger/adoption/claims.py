@@ -1,0 +1,125 @@
+"""Whether a commit's claim is true."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property
+
+from ledger.adoption.changes import Change, changes_of
+from ledger.adoption.merging import changed_paths, some
+from ledger.adoption.trailers import Claim
+from ledger.api.book import Ledger
+from ledger.errors import InputError, LedgerError, NotFoundError
+from ledger.events.terms import number_of
+from ledger.target.repository import Target
+from ledger.trust.checkpoint import Checkpoint
+from ledger.views.evidence import Evidence
+
+_RESTORE = "Restore the trailers that `ledger integrate prepare` wrote, or remove them all."
+_UPDATE = "If the ledger has moved on, bring this copy up to date. Otherwise remove the Ledger- trailers."
+_REDO = "Put other edits in a commit of their own, prepare the branch again, or remove the Ledger- trailers."
+
+
+class ClaimError(LedgerError):
+    """One commit fails the check."""
+
+
+def check_pin(book: Ledger, pinned: str | None) -> Ledger:
+    if pinned not in (None, found := book.event_id(0)):
+        message = f"{book.path} is ledger {found}, but {pinned} is pinned."
+        raise LedgerError("wrong_ledger", message, "Name the right one with --ledger DIR, or mend the pin.")
+    return book
+
+
+class Verifier:
+    def __init__(self, open_book: Callable[[], Ledger], target: Target, pinned: str | None) -> None:
+        if pinned is not None and not re.fullmatch("[0-9a-f]{64}", pinned):
+            hint = "Give all 64 digits before the first colon of: ledger checkpoint"
+            raise InputError("bad_field", f"{pinned!r:.80} is not a ledger id.", hint)
+        self._open_book, self._target, self._pinned = open_book, target, pinned
+        self._frozen = cache(self._load)
+
+    def verify(self, claim: Claim, parents: list[str], tree: str) -> tuple[str, list[str]]:
+        """Raises ClaimError unless `tree` is a parent tree plus the frozen change. Returns words and notes."""
+        # 1. The claim is whole, and its evidence exists in the pinned ledger.
+        if not (claim.integrations and claim.digests and claim.checkpoints):
+            raise ClaimError("bad_trailers", "It lacks one of Ledger-Integration, -Evidence and -Checkpoint.", _RESTORE)
+        seqs = [self._witnessed(line) for line in claim.checkpoints]
+        frozen = [self._frozen(name) for name in claim.integrations]
+        evidence = sorted((one for one, _ in frozen), key=lambda one: number_of(one.integration))
+        names = ", ".join(one.integration for one in evidence)
+        if set(claim.digests) != {one.digest for one in evidence}:
+            raise ClaimError("wrong_digest", f"Its evidence digest is not that of {names}.", _RESTORE)
+        if max(seqs) < evidence[-1].frozen_at:
+            raise ClaimError("bad_trailers", f"Its checkpoint is from before {names} was frozen.", _RESTORE)
+        # 2. None of it has been retracted.
+        flags = [flag for one in evidence for flag in one.flags]
+        if retracted := [flag.message for flag in flags if flag.code in ("froze_retracted", "merged_retracted")]:
+            hint = "Drop this commit, and start another integration without that result."
+            raise ClaimError("evidence_retracted", "; ".join(retracted) + ".", hint)
+        # 3. The results that it names are those integrations' own, and have code.
+        changes = changes_of(self._book, {one.result.experiment: None for _, each in frozen for one in each})
+        claimed = [one for one in changes if one.result.experiment in claim.results or not claim.results]
+        strangers = sorted(set(claim.results) - {one.result.experiment for one in claimed})
+        if strangers or not all(set(map(str, each)) & set(map(str, claimed)) for _, each in frozen):
+            raise ClaimError("wrong_result", f"{names} froze no code for {some(strangers) or 'this commit'}.", _RESTORE)
+        # 4. Its content is their change, to the byte.
+        held = next((one for parent in parents for one in self._matches(changes, claimed, parent, tree)), None)
+        if held is None:
+            raise ClaimError("content_differs", self._difference(claimed, parents[0], tree), _REDO)
+        ended = (one for one in evidence if one.status in ("lapsed", "declined", "abandoned", "reverted"))
+        notes = [*(flag.message for flag in flags), *(f"{one.integration} is {one.status}" for one in ended)]
+        return f"It is the frozen change of {', '.join(map(str, held))} in {names}.", notes
+
+    @cached_property
+    def _book(self) -> Ledger:
+        return check_pin(self._open_book(), self._pinned)
+
+    def _load(self, name: str) -> tuple[Evidence, list[Change]]:
+        try:
+            evidence = self._book.evidence(name)
+        except NotFoundError:
+            raise ClaimError("unknown_evidence", f"The ledger has no integration {name!r:.40}.", _UPDATE) from None
+        return evidence, changes_of(self._book, (one.result for one in evidence.sets))
+
+    def _witnessed(self, line: str) -> int:
+        try:
+            checkpoint = Checkpoint.parse(line)
+        except InputError:
+            raise ClaimError("bad_trailers", "Its Ledger-Checkpoint is not a checkpoint.", _RESTORE) from None
+        if checkpoint.ledger != self._book.event_id(0):
+            message = f"It claims evidence from another ledger, {checkpoint.ledger[:12]}."
+            raise ClaimError("other_ledger", message, "Remove the Ledger- trailers, or check against that ledger.")
+        if (found := self._book.event_id(checkpoint.seq)) is None:
+            message = f"Its checkpoint is at event {checkpoint.seq}, which this copy of the ledger lacks."
+            raise ClaimError("checkpoint_missing", message, _UPDATE)
+        if found != checkpoint.event:
+            message = f"Event {checkpoint.seq} is not the one that it witnessed, so the ledger may have been rewritten."
+            raise ClaimError(
+                "checkpoint_mismatch", message, "Compare with another copy: ledger verify --checkpoint LINE"
+            )
+        return checkpoint.seq
+
+    def _matches(self, changes: list[Change], claimed: list[Change], parent: str, tree: str) -> Iterator[list[Change]]:
+        """A fixup keeps only the first message, so the results after those that are named may have come along."""
+        if tree == parent:
+            return
+        for run in (claimed, changes[changes.index(claimed[0]) :]):
+            for number, made in enumerate(self._replay(run, parent), 1):
+                if made == tree and claimed[-1] in run[:number]:
+                    yield run[:number]
+
+    def _replay(self, changes: list[Change], tree: str) -> Iterator[str]:
+        """The tree after each change, up to the first conflict. A change that is there already backs nothing."""
+        for change in changes:
+            merged = change.onto(self._target, tree)
+            if merged.conflicts is not None or merged.tree == tree:
+                return
+            tree = merged.tree
+            yield tree
+
+    def _difference(self, claimed: list[Change], parent: str, tree: str) -> str:
+        made = list(self._replay(claimed, parent))
+        if len(made) < len(claimed):
+            return f"The frozen change of {claimed[len(made)]} does not apply to its parent, or is there already."
+        paths = some(changed_paths(self._target, made[-1], tree))
+        return f"It is not the frozen change of {', '.join(map(str, claimed))}" + (f": see {paths}." if paths else ".")

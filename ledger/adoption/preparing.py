@@ -1,0 +1,191 @@
+"""`integrate prepare`: a branch from the frozen patches, its measurement and its pull-request body."""
+
+import shlex
+import textwrap
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from ledger.adoption import measuring, pull_request, trailers
+from ledger.adoption.bases import Base, check_new_branch, find_base, push_remote
+from ledger.adoption.changes import Change, changes_of
+from ledger.adoption.selecting import Step, plan
+from ledger.api.book import Ledger
+from ledger.api.inputs import Code, Files, Measurement, Sample
+from ledger.api.integration import IntegrationReceipt
+from ledger.errors import InputError, RuleError
+from ledger.lab.renewal import renewing
+from ledger.lab.trials import Lab
+from ledger.stats.sequential import DEFAULT_MAX_RUNS
+from ledger.storage.private_files import write_private
+from ledger.views.evidence import Evidence
+from ledger.views.snapshot import SHORT_ID, View
+
+
+class PreparedCommit(View, frozen=True):
+    commit: str
+    hypothesis: str
+    result: str
+    title: str
+
+
+class PreparedBranch(View, frozen=True):
+    integration: str
+    status: str
+    digest: str
+    branch: str
+    base: str
+    base_commit: str
+    commits: list[PreparedCommit]
+    measured: list[measuring.Combined]
+    notes: list[str]
+    body: str  # the path of the pull-request body
+    push: str | None  # the command, if the target has a remote
+    next: str
+
+
+class _Kept(msgspec.Struct):
+    """What waits here for `submit`, since only a change set can carry an integrator's measurement."""
+
+    commits: list[str]
+    code: Code
+    samples: list[Sample]
+    fingerprint: str | None
+    environment: str | None
+    files: dict[str, bytes]
+    note: str
+
+
+def prepare(
+    lab: Lab,
+    work: str,
+    *,
+    branch: str | None = None,
+    base: str | None = None,
+    measure: bool = True,
+    max_runs: int = DEFAULT_MAX_RUNS,
+) -> PreparedBranch:
+    """`work` is an integrator's token, or the id of an integration that was started here."""
+    book, target = lab.book, lab.target
+    evidence = _evidence(book, work)
+    name = evidence.integration
+    branch = f"adopt-{name}" if branch is None else branch
+    check_new_branch(target, branch)
+    onto = find_base(target, base)
+    changes = changes_of(book, (one.result for one in evidence.sets))
+    steps, notes = plan(book, target, changes, onto)
+    if not steps or steps[-1].tree == onto.tree:
+        raise _nothing_to_commit(name, changes, onto)
+    notes += [f"{one.revision} gets no commit: no code was recorded for it." for one in evidence.sets if not one.tree]
+
+    expires = book.renew(work).expires  # proves the token and the key before anything runs
+    code = target.code(target.published_ancestor(onto.commit) or onto.commit, onto.tree, steps[-1].tree)
+    objectives = [book.objective(one) for one in dict.fromkeys(step.change.result.objective for step in steps)]
+    with renewing(book, work, expires):
+        runs = [measuring.measure(lab, name, one, code, max_runs) for one in objectives if measure and one.command]
+    measured = [combined for combined, _ in runs]
+    # Opening the pull request takes a person's time, and the trailers should not outlive their lease.
+    book.renew(work, ttl=next(one.value for one in book.config().settings if one.key == "work.max_lease"))
+
+    checkpoint = book.checkpoint()
+    commits = _commit_each(lab, steps, onto, evidence, checkpoint)
+    by_result = {one.result: one.commit for one in commits}
+    offer = pull_request.Offer(evidence, onto, by_result, objectives, measured, notes, checkpoint)
+    body = _keep(book, offer, runs[0][1] if runs else Measurement(code=code))
+    target.text("update-ref", "-m", f"ledger: prepare {name}", f"refs/heads/{branch}", commits[-1].commit, "")
+    remote = push_remote(target)
+    held = name if SHORT_ID.fullmatch(work) else "--token TOKEN"
+    return PreparedBranch(
+        integration=name,
+        status=evidence.status,
+        digest=evidence.digest,
+        branch=branch,
+        base=onto.name,
+        base_commit=onto.commit,
+        commits=commits,
+        measured=measured,
+        notes=notes + ([] if measured else ["The changes were not measured together, and gains may cancel."]),
+        body=str(body),
+        push=remote and shlex.join(["git", "push", "--set-upstream", remote, branch]),
+        next=f"ledger integrate submit {held} --ref PULL_REQUEST -m WHY_THEY_FIT",
+    )
+
+
+def submit(
+    book: Ledger, work: str, ref: str, reason: str, *, commits: Sequence[str] = (), measured: Measurement | None = None
+) -> IntegrationReceipt:
+    """Submits the change set, with what `prepare` built and measured here unless other commits are named."""
+    kept = None
+    if name := book.package(work).integration:
+        with suppress(FileNotFoundError):
+            kept = msgspec.msgpack.decode(_path(book, book.evidence(name), "kept").read_bytes(), type=_Kept)
+    if kept is not None and set(commits) <= set(kept.commits):
+        given, files = measured or Measurement(), Files(kept.files)
+        files.add_all(given.attach)
+        commits, samples = kept.commits, [*kept.samples, *given.samples]
+        measured = Measurement(samples, kept.code, kept.fingerprint, kept.environment, files, note=kept.note)
+    return book.submit_change_set(work, ref, reason, commits=commits, metrics=measured)
+
+
+def _evidence(book: Ledger, work: str) -> Evidence:
+    package = book.package(work)
+    if package.integration is None:
+        message = f"{package.lease} is for {package.role} work, not an integration."
+        raise RuleError("wrong_lease", message, "Start one: ledger integrate start H3 H5")
+    evidence = book.evidence(package.integration)
+    if package.status != "active":
+        message = f"{evidence.integration} is {evidence.status}, so it can no longer be prepared."
+        raise RuleError("lease_ended", message, f"See `ledger show {evidence.integration}`, or start another.")
+    if retracted := [one.message for one in evidence.flags if one.code == "froze_retracted"]:
+        hint = f"Give it up with `ledger work release {evidence.integration}`, and start another without that result."
+        raise RuleError("evidence_retracted", "; ".join(retracted) + ".", hint)
+    return evidence
+
+
+def _nothing_to_commit(name: str, changes: list[Change], base: Base) -> InputError:
+    by_hand = f"ledger integrate submit {name} --ref TEXT --commit ID -m REASON"
+    if not changes:
+        return InputError("no_code", f"No code was recorded for {name}.", f"Commit it by hand, then run: {by_hand}")
+    hint = f"Start from earlier code, with --base {changes[0].code.anchor[:12]}, or record it as it is: {by_hand}"
+    return InputError("no_change", f"{name} would change nothing in {base.name}.", hint)
+
+
+def _commit_each(lab: Lab, steps: list[Step], base: Base, evidence: Evidence, checkpoint: str) -> list[PreparedCommit]:
+    target, parent, commits = lab.target, base.commit, []
+    me = lab.book.whoami().name
+    identity = {
+        f"GIT_{role}_{part}": value
+        for role in ("AUTHOR", "COMMITTER")
+        if target.optional("var", f"GIT_{role}_IDENT") is None
+        for part, value in (("NAME", me), ("EMAIL", f"{me}@ledger.invalid"))
+    }
+    signing = ["-S"] if target.optional("config", "--type=bool", "commit.gpgSign") == "true" else []
+    for change, tree in steps:
+        result = change.result
+        claim = trailers.write(evidence.integration, [result.experiment], evidence.digest, checkpoint)
+        reason = textwrap.fill(trailers.as_text(result.reason or ""), 72, break_long_words=False)
+        lines = "\n".join(map(trailers.as_text, reason.splitlines()))  # wrapping makes new beginnings of lines
+        message = f"{trailers.as_text(result.title)}\n\n{lines}\n\n{claim}"
+        arguments = ("-c", "i18n.commitEncoding=UTF-8", "commit-tree", *signing, "-p", parent, tree)
+        parent = target.text(*arguments, stdin=message.encode(), env=identity)
+        commits.append(PreparedCommit(parent, result.hypothesis, result.experiment, result.title))
+    return commits
+
+
+def _keep(book: Ledger, offer: pull_request.Offer, measured: Measurement) -> Path:
+    """Returns the path of the pull-request body."""
+    assert measured.code is not None
+    body, files = pull_request.body(book, offer).encode(), Files()
+    files.add_all(measured.attach)
+    files.add("pull-request.md", body)
+    evaluated = (measured.fingerprint, measured.environment)
+    kept = _Kept([*offer.commits.values()], measured.code, [*measured.samples], *evaluated, files, measured.note)
+    write_private(_path(book, offer.evidence, "kept"), msgspec.msgpack.encode(kept))
+    write_private(_path(book, offer.evidence, "md"), body)
+    return _path(book, offer.evidence, "md")
+
+
+def _path(book: Ledger, evidence: Evidence, ending: str) -> Path:
+    return book.path / "prepared" / f"{evidence.integration}-{evidence.digest[:8]}.{ending}"

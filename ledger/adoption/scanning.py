@@ -1,0 +1,150 @@
+"""`integrate scan`: finds, by content, the change sets that a target has merged or reverted."""
+
+import shlex
+from collections.abc import Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+import msgspec
+
+from ledger.adoption.bases import Base, find_base
+from ledger.adoption.changes import changes_of
+from ledger.adoption.merging import carry, changed_paths
+from ledger.adoption.scratch import scratch
+from ledger.api.book import Ledger
+from ledger.errors import InputError, RuleError
+from ledger.events.terms import Outcome
+from ledger.storage.places import StrPath
+from ledger.target.repository import Target
+from ledger.views.details import IntegrationView
+from ledger.views.snapshot import View
+
+
+class Sighting(View, frozen=True):
+    integration: str
+    outcome: Outcome
+    commit: str
+    reason: str
+    commands: list[str]  # that record it
+    recorded: bool = False
+    refusal: str | None = None
+
+
+class Scan(View, frozen=True):
+    base: str
+    found: list[Sighting]
+    notes: list[str]
+
+
+class _Span(NamedTuple):
+    before: str
+    after: str
+
+
+class _Content(NamedTuple):
+    spans: list[_Span]
+    start: str | None  # a commit from before it could have been merged
+
+
+def scan(book: Ledger, target: StrPath | None = None, *, base: str | None = None, record: bool = False) -> Scan:
+    """With `record`, each outcome that the caller may record is recorded."""
+    found, notes = [], []
+    with scratch(target) as view:
+        onto = find_base(view, base)
+        for integration in book.live_integrations():
+            try:
+                content = _content(book, view, integration)
+            except InputError as error:
+                notes.append(f"{integration.integration} was not looked for. {error.message} {error.hint}")
+                continue
+            for outcome, commit in _outcomes(book, view, integration, content, onto):
+                found.append(_sighting(integration, outcome, commit, onto))
+    return Scan(onto.name, [_recorded(book, one) for one in found] if record else found, notes)
+
+
+def _content(book: Ledger, target: Target, integration: IntegrationView) -> _Content:
+    """The submitted commits if they are here, since they may hold work done by hand. Otherwise the frozen code."""
+    parents = [target.resolve(f"{commit}^", "commit") for commit in integration.commits]
+    if parents and all(parents):
+        order = target.text("rev-list", "--topo-order", "--reverse", *integration.commits, "--").split()
+        commits = [commit for commit in order if commit in integration.commits]
+        spans = [_Span(*target.text("rev-parse", f"{one}~^{{tree}}", f"{one}^{{tree}}").split()) for one in commits]
+        return _Content(_joined(target, spans), f"{commits[0]}^")
+    if integration.measurement and integration.measurement.code:
+        codes = [book.stored_code(integration.measurement.seq, integration.measurement.code)]
+    else:
+        codes = [change.code for change in changes_of(book, integration.results)]
+    if not codes:
+        hint = f"Record it by hand: ledger integrate outcome {integration.integration} OUTCOME -m REASON"
+        raise InputError("no_code", "It has no recorded code, and no commits that are here.", hint)
+    for code in codes:
+        target.rebuild(code)
+    spans = [_Span(code.base, code.tree) for code in codes]
+    return _Content(_joined(target, spans), target.resolve(codes[0].anchor, "commit"))
+
+
+def _joined(target: Target, spans: list[_Span]) -> list[_Span]:
+    """A squash never shows what a later change overwrote, so changes are looked for as a whole where they join."""
+    joined = spans[:1]
+    for span in spans[1:]:
+        merged = carry(target, *span, joined[-1].after)
+        if merged.conflicts is None:
+            joined[-1] = _Span(joined[-1].before, merged.tree)
+        else:
+            joined.append(span)
+    return [span for span in joined if span.before != span.after]
+
+
+def _outcomes(
+    book: Ledger, target: Target, integration: IntegrationView, content: _Content, base: Base
+) -> list[tuple[Outcome, str]]:
+    def holds(tree: str) -> bool:
+        return all(carry(target, one.before, one.after, tree).gives(tree) for one in content.spans)
+
+    def lacks(tree: str) -> bool:
+        return all(carry(target, one.after, one.before, tree).gives(tree) for one in content.spans)
+
+    if not content.spans or (integration.adopted and holds(base.tree)):
+        return []
+    merged, reverted, reverted_at = None, None, 0
+    for commit, tree, time in _history(target, content, base):
+        if merged and not reverted:  # where it neither holds nor lacks the change, later work has rewritten it
+            reverted, reverted_at = (commit, time) if lacks(tree) else (None, 0)
+        elif holds(tree):
+            merged, reverted = commit, None
+    if merged is None or (reverted and reverted_at < _frozen_time(book, integration)):
+        return []  # a revert from before the freeze is an earlier integration's
+    outcomes: list[tuple[Outcome, str]] = [] if integration.adopted else [("merged", merged)]
+    return [*outcomes, ("reverted", reverted)] if reverted else outcomes
+
+
+def _history(target: Target, content: _Content, base: Base) -> Iterator[tuple[str, str, int]]:
+    """The base's own commits that touch the same files, oldest first, then its tip, in case they have been renamed."""
+    paths = sorted({f":(top,literal){path}" for span in content.spans for path in changed_paths(target, *span)})
+    options = ("rev-list", "--first-parent", "--reverse", "--no-commit-header", "--format=%H %T %ct")
+    since = [f"^{content.start}"] if content.start else []
+    touching = target.text(*options, base.commit, *since, "--", *paths).splitlines()
+    for line in dict.fromkeys([*touching, target.text(*options, "--no-walk", base.commit, "--")]):
+        commit, tree, time = line.split()
+        yield commit, tree, int(time)
+
+
+def _frozen_time(book: Ledger, integration: IntegrationView) -> int:
+    return int(datetime.fromisoformat(book.log(integration.integration).events[0].time).timestamp())
+
+
+def _sighting(integration: IntegrationView, outcome: Outcome, commit: str, base: Base) -> Sighting:
+    name = integration.integration
+    reason = f"Its change is {'in' if outcome == 'merged' else 'gone from'} {base.name} as of {commit[:10]}"
+    commands = [shlex.join(["ledger", "integrate", "outcome", name, outcome, "--commit", commit, "-m", reason])]
+    if (integration.status, outcome) == ("preparing", "merged"):
+        commands.insert(0, f"ledger integrate submit {name} --ref PULL_REQUEST -m WHY_THEY_FIT")
+    return Sighting(name, outcome, commit, reason, commands)
+
+
+def _recorded(book: Ledger, sighting: Sighting) -> Sighting:
+    try:
+        book.record_outcome(sighting.integration, sighting.outcome, sighting.reason, commits=[sighting.commit])
+    except RuleError as refusal:
+        return msgspec.structs.replace(sighting, refusal=f"{refusal.message} {refusal.hint}")
+    return msgspec.structs.replace(sighting, recorded=True)

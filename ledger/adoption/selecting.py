@@ -1,0 +1,99 @@
+"""Whether a selection of results applies to the base, and if not, what is in the way."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ledger.adoption.bases import Base, find_base
+from ledger.adoption.changes import Change, changes_of
+from ledger.adoption.merging import changed_paths, some
+from ledger.adoption.scratch import scratch
+from ledger.api.book import Ledger
+from ledger.errors import RuleError
+from ledger.target.repository import Target
+
+
+class Step(NamedTuple):
+    change: Change
+    tree: str  # the base with this change and those before it
+
+
+class Plan(NamedTuple):
+    steps: list[Step]
+    notes: list[str]
+
+
+def check_selection(book: Ledger, target: Target, hypotheses: Sequence[str], base: str | None = None) -> Plan:
+    """Refuses what cannot apply, before anything is frozen. What is not accepted is left for the rules to refuse."""
+    views = [book.hypothesis(book.experiment(name).revision if name[:1] in "Xx" else name) for name in hypotheses]
+    revisions = [one for view in views for one in view.revisions if one.revision == view.revision]
+    if any(one.standing != "accepted" for one in revisions):
+        return Plan([], [])
+    changes = changes_of(book, dict.fromkeys(one.result or "" for one in revisions))
+    if strangers := [str(one) for one in changes if not one.can_rebuild(target)]:
+        return Plan([], [f"Not checked: this repository lacks the commit that {some(strangers)} started from."])
+    if not changes:
+        return Plan([], [])
+    with scratch(target.root) as view:
+        return plan(book, view, changes, find_base(view, base))
+
+
+def plan(book: Ledger, target: Target, changes: list[Change], base: Base) -> Plan:
+    made, tree = Plan([], []), base.tree
+    selected = {change.result.hypothesis for change in changes}
+    for change in changes:
+        target.rebuild(change.code)
+        merged = change.onto(target, tree)
+        if merged.gives(tree) or (merged.conflicts is not None and _was_committed(target, change, base)):
+            made.notes.append(f"{change} gets no commit: its change is already in {base.name} or an earlier result.")
+            continue
+        missing = list(_missing(book, target, change, selected, base, tree))[::-1]
+        if merged.conflicts is not None:
+            raise _obstacle(target, change, merged.conflicts, missing, [step.change for step in made.steps], base)
+        if missing:
+            names = some([str(one) for one in missing])
+            made.notes.append(f"{change} was measured on top of {names}, which this leaves out. It applies without.")
+        tree = merged.tree
+        made.steps.append(Step(change, tree))
+    return made
+
+
+def _was_committed(target: Target, change: Change, base: Base) -> bool:
+    """Later commits may have rewritten its lines."""
+    since = [f"^{change.code.anchor}"] if target.resolve(change.code.anchor, "commit") else []
+    return change.code.tree in target.text("rev-list", "--format=%T", base.commit, *since, "--").split()
+
+
+def _missing(
+    book: Ledger, target: Target, change: Change, selected: set[str], base: Base, tree: str
+) -> Iterator[Change]:
+    """What it was built on, down to the first result that is selected or in the base."""
+    for below in book.foundations(change.result.experiment):
+        if below.adopted or below.hypothesis in selected:
+            return
+        [foundation] = changes_of(book, [below.experiment])
+        merged = foundation.onto(target, tree)
+        if merged.gives(tree) or (merged.conflicts is not None and _was_committed(target, foundation, base)):
+            return
+        yield foundation
+
+
+def _obstacle(
+    target: Target, change: Change, paths: list[str], missing: list[Change], earlier: list[Change], base: Base
+) -> RuleError:
+    def overlapping(others: list[Change]) -> list[Change]:
+        known = (one for one in others if one.can_rebuild(target))
+        return [one for one in known if set(paths) & set(changed_paths(target, one.code.base, one.code.tree))]
+
+    where = f" in {some(paths)}" if paths else ""
+    again = f"redo it on the current code and run `ledger try`, or leave {change.result.hypothesis} out"
+    if needed := overlapping(missing):
+        names = " ".join(one.result.hypothesis for one in needed)
+        return RuleError(
+            "missing_prerequisite",
+            f"{change} is built on {', '.join(map(str, needed))}, and does not apply to {base.name} without{where}.",
+            f"Select {names} too, once accepted, or name a branch that has that code with --base. Otherwise {again}.",
+        )
+    rivals = overlapping(earlier) if change.onto(target, base.tree).conflicts is None else []
+    other = ", ".join(map(str, rivals)) or f"what {base.name} now holds"
+    hint = f"If {base.name} is the wrong branch, name another with --base. Otherwise {again}."
+    return RuleError("conflict", f"{change} conflicts with {other}{where}.", f"Either {again}." if rivals else hint)

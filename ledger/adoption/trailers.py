@@ -1,0 +1,32 @@
+"""How a commit message claims evidence."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+# Anywhere in the message, since a squash indents the messages that it joins. The hook scripts look for the same.
+_TRAILER = re.compile(r"^[ \t]*Ledger-(Integration|Result|Evidence|Checkpoint):(.*)$", re.IGNORECASE | re.MULTILINE)
+
+
+class Claim(NamedTuple):
+    integrations: list[str]
+    results: list[str]
+    digests: list[str]
+    checkpoints: list[str]
+
+
+def write(integration: str, results: Sequence[str], digest: str, checkpoint: str) -> str:
+    lines = [f"Integration: {integration}", *(f"Result: {one}" for one in results)]
+    return "".join(f"Ledger-{line}\n" for line in (*lines, f"Evidence: {digest}", f"Checkpoint: {checkpoint}"))
+
+
+def read(message: str) -> Claim | None:
+    found = dict.fromkeys((key.lower(), value.strip()) for key, value in _TRAILER.findall(message))
+    kinds = ("integration", "result", "evidence", "checkpoint")
+    return Claim(*([value for key, value in found if key == kind] for kind in kinds)) if found else None
+
+
+def as_text(words: str) -> str:
+    """One printable line that is taken for no trailer, comment or patch divider."""
+    line = " ".join("".join(one if one.isprintable() else " " for one in words).split())
+    return f'"{line}"' if _TRAILER.match(line) or line.startswith(("#", "---", "fixup!", "squash!", "amend!")) else line
