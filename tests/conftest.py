@@ -63,3 +63,13 @@ def cli(team, shell, monkeypatch):
     monkeypatch.setenv("LEDGER_DIR", str(team.path))
     monkeypatch.setenv("LEDGER_KEY", str(team.key("admin")))
     return shell
+
+
+@pytest.fixture
+def project(team, tmp_path, monkeypatch, request):
+    """A target, which is the current folder. An indirect parameter names its object format."""
+    from tests.targets import Project
+
+    made = Project(team, tmp_path / "the target's folder", getattr(request, "param", "sha1"))
+    monkeypatch.chdir(made.root)
+    return made

@@ -105,4 +105,7 @@ def _sort_wins(lab: Lab, objective: str | None) -> tuple[list[str], list[str], l
             left.setdefault("with no recorded code", []).append(name)
     if imported := [win.id for win in wins if win.hypothesis is None]:
         left["imported, so never accepted here (`ledger try` measures a change)"] = imported
-    return chosen, waiting, [f"Left out, {why}: {some(names)}." for why, names in left.items()]
+    notes = [f"Left out, {why}: {some(names)}." for why, names in left.items()]
+    if doubtful := [win.id for win in wins if win.verdict != "real" and win.id in chosen + waiting]:
+        notes.append(f"Not clearly beyond the noise: {some(doubtful)}. `ledger wins --confirm` measures them again.")
+    return chosen, waiting, notes

@@ -60,12 +60,14 @@ class Verifier:
         changes = changes_of(self._book, {one.result.experiment: None for _, each in frozen for one in each})
         claimed = [one for one in changes if one.result.experiment in claim.results or not claim.results]
         strangers = sorted(set(claim.results) - {one.result.experiment for one in claimed})
-        if strangers or not all(set(map(str, each)) & set(map(str, claimed)) for _, each in frozen):
+        own = [[one for one in each if one in claimed] for _, each in frozen]
+        if strangers or not all(own):
             raise ClaimError("wrong_result", f"{names} froze no code for {some(strangers) or 'this commit'}.", _RESTORE)
-        # 4. Its content is their change, to the byte.
-        held = next((one for parent in parents for one in self._matches(changes, claimed, parent, tree)), None)
+        # 4. Its content is their change, to the byte. An integration that adds nothing to it backs nothing.
+        matches = (held for parent in parents for held in self._matches(changes, claimed, parent, tree))
+        held = next((held for held in matches if all(any(one in held for one in each) for each in own)), None)
         if held is None:
-            raise ClaimError("content_differs", self._difference(claimed, parents[0], tree), _REDO)
+            raise ClaimError("content_differs", self._difference(claimed, parents, tree), _REDO)
         ended = (one for one in evidence if one.status in ("lapsed", "declined", "abandoned", "reverted"))
         notes = [*(flag.message for flag in flags), *(f"{one.integration} is {one.status}" for one in ended)]
         return f"It is the frozen change of {', '.join(map(str, held))} in {names}.", notes
@@ -100,26 +102,27 @@ class Verifier:
         return checkpoint.seq
 
     def _matches(self, changes: list[Change], claimed: list[Change], parent: str, tree: str) -> Iterator[list[Change]]:
-        """A fixup keeps only the first message, so the results after those that are named may have come along."""
-        if tree == parent:
-            return
+        """What makes `tree` of `parent`. A fixup keeps only the first message, so later changes may be in it."""
         for run in (claimed, changes[changes.index(claimed[0]) :]):
-            for number, made in enumerate(self._replay(run, parent), 1):
-                if made == tree and claimed[-1] in run[:number]:
-                    yield run[:number]
+            trees = self._replay(run, parent)
+            for end in range(run.index(claimed[-1]) + 1, len(trees)):
+                if trees[end] == tree != parent:
+                    yield [change for index, change in enumerate(run[:end]) if trees[index] != trees[index + 1]]
 
-    def _replay(self, changes: list[Change], tree: str) -> Iterator[str]:
-        """The tree after each change, up to the first conflict. A change that is there already backs nothing."""
+    def _replay(self, changes: list[Change], parent: str) -> list[str]:
+        """The parent, then the tree after each change, up to the first conflict."""
+        trees = [parent]
         for change in changes:
-            merged = change.onto(self._target, tree)
-            if merged.conflicts is not None or merged.tree == tree:
-                return
-            tree = merged.tree
-            yield tree
+            merged = change.onto(self._target, trees[-1])
+            if merged.conflicts is not None:
+                break
+            trees.append(merged.tree)
+        return trees
 
-    def _difference(self, claimed: list[Change], parent: str, tree: str) -> str:
-        made = list(self._replay(claimed, parent))
-        if len(made) < len(claimed):
-            return f"The frozen change of {claimed[len(made)]} does not apply to its parent, or is there already."
-        paths = some(changed_paths(self._target, made[-1], tree))
-        return f"It is not the frozen change of {', '.join(map(str, claimed))}" + (f": see {paths}." if paths else ".")
+    def _difference(self, claimed: list[Change], parents: list[str], tree: str) -> str:
+        words = f"It is not the frozen change of {', '.join(map(str, claimed))}"
+        for parent in parents:
+            trees = self._replay(claimed, parent)
+            if len(trees) > len(claimed) and trees[-1] not in (parent, tree):
+                return f"{words}: see {some(changed_paths(self._target, trees[-1], tree))}."
+        return f"{words}: some of that is in its parent already, or does not apply there."

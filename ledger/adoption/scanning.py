@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator
 from datetime import datetime
+from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 import msgspec
@@ -51,6 +52,9 @@ def scan(book: Ledger, target: StrPath | None = None, *, base: str | None = None
     found, notes = [], []
     with scratch(target) as view:
         onto = find_base(view, base)
+        if record and base is None and onto.name == "HEAD":  # which may be the unmerged branch itself
+            message = "This repository has no main or master branch to look in."
+            raise InputError("bad_base", message, "Name the branch that takes the changes: --base BRANCH")
         for integration in book.live_integrations():
             try:
                 content = _content(book, view, integration)
@@ -64,10 +68,10 @@ def scan(book: Ledger, target: StrPath | None = None, *, base: str | None = None
 
 def _content(book: Ledger, target: Target, integration: IntegrationView) -> _Content:
     """The submitted commits if they are here, since they may hold work done by hand. Otherwise the frozen code."""
-    parents = [target.resolve(f"{commit}^", "commit") for commit in integration.commits]
-    if parents and all(parents):
-        order = target.text("rev-list", "--topo-order", "--reverse", *integration.commits, "--").split()
-        commits = [commit for commit in order if commit in integration.commits]
+    parents = {commit: target.resolve(f"{commit}^", "commit") for commit in integration.commits}
+    if parents and all(parents.values()):
+        order = TopologicalSorter({commit: [parent or ""] for commit, parent in parents.items()}).static_order()
+        commits = [commit for commit in order if commit in parents]
         spans = [_Span(*target.text("rev-parse", f"{one}~^{{tree}}", f"{one}^{{tree}}").split()) for one in commits]
         return _Content(_joined(target, spans), f"{commits[0]}^")
     if integration.measurement and integration.measurement.code:
@@ -104,7 +108,7 @@ def _outcomes(
     def lacks(tree: str) -> bool:
         return all(carry(target, one.after, one.before, tree).gives(tree) for one in content.spans)
 
-    if not content.spans or (integration.adopted and holds(base.tree)):
+    if not content.spans or (integration.adopted and not lacks(base.tree)):
         return []
     merged, reverted, reverted_at = None, None, 0
     for commit, tree, time in _history(target, content, base):

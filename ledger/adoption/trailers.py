@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 # Anywhere in the message, since a squash indents the messages that it joins. The hook scripts look for the same.
-_TRAILER = re.compile(r"^[ \t]*Ledger-(Integration|Result|Evidence|Checkpoint):(.*)$", re.IGNORECASE | re.MULTILINE)
+_TRAILER = re.compile(r"^[ \t]*Ledger-(Integration|Result|Evidence|Checkpoint):(.*)$", re.A | re.I | re.M)
 
 
 class Claim(NamedTuple):
