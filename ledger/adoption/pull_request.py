@@ -51,8 +51,8 @@ def body(book: Ledger, offer: Offer) -> str:
         *(block for objective in offer.objectives for block in _recipe(objective, offer)),
         "## Evidence",
         "The runs and decisions are kept in a signed, append-only log (a research ledger). You do not need it to "
-        "review or merge this. The lines below, also in the commit messages, tie the change to that log: please keep them if "
-        "you squash.",
+        "review or merge this. The lines below, also in the commit messages, tie the change to that log: please "
+        "keep them if you squash.",
         _fenced(trailers.write(offer.evidence.integration, [*offer.commits], offer.evidence.digest, offer.checkpoint)),
     ]
     return "\n\n".join(blocks) + "\n"
