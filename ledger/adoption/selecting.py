@@ -90,7 +90,7 @@ def _obstacle(
         names = " ".join(one.result.hypothesis for one in needed)
         return RuleError(
             "missing_prerequisite",
-            f"{change} is built on {', '.join(map(str, needed))}, and does not apply to {base.name} without{where}.",
+            f"{change} is built on {', '.join(map(str, needed))}, which {base.name} lacks, so it conflicts{where}.",
             f"Select {names} too, once accepted, or name a branch that has that code with --base. Otherwise {again}.",
         )
     rivals = overlapping(earlier) if change.onto(target, base.tree).conflicts is None else []
