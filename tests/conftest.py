@@ -28,6 +28,7 @@ pytest.register_assert_rewrite("tests.support")
 
 from tests.hosting import Host, WebHost  # noqa: E402
 from tests.support import Project, Shell, Team  # noqa: E402
+from tests.targets import Codebase  # noqa: E402
 
 
 def pytest_unconfigure():
@@ -98,3 +99,11 @@ def project(tmp_path, shell, monkeypatch):
     shell("objective set loss --metric loss --minimize --protect evaluate.py --command", command)
     yield made
     assert shell.json("verify", made.root)["ok"]
+
+
+@pytest.fixture
+def codebase(team, tmp_path, monkeypatch, request):
+    """A target, which is the current folder. An indirect parameter names its object format."""
+    made = Codebase(team, tmp_path / "the target's folder", getattr(request, "param", "sha1"))
+    monkeypatch.chdir(made.root)
+    return made
