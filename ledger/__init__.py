@@ -18,6 +18,9 @@ from ledger.errors import (
 )
 
 if TYPE_CHECKING:
+    from ledger.adoption.adopting import adopt, adopt_wins
+    from ledger.adoption.checking import check
+    from ledger.adoption.scanning import scan
     from ledger.api.audit import verify
     from ledger.api.book import Ledger
     from ledger.api.guard import guard
@@ -32,14 +35,18 @@ if TYPE_CHECKING:
 _HOMES = {
     "Code": "api.inputs",
     "Lab": "lab.trials",
-    "checkout": "target.checkouts",
-    "guard": "api.guard",
-    "import_log": "interchange.importing",
     "Ledger": "api.book",
     "Measurement": "api.inputs",
     "Sample": "api.inputs",
+    "adopt": "adoption.adopting",
+    "adopt_wins": "adoption.adopting",
+    "check": "adoption.checking",
+    "checkout": "target.checkouts",
+    "guard": "api.guard",
+    "import_log": "interchange.importing",
     "new_key": "storage.keys",
     "read_metrics": "lab.metrics",
+    "scan": "adoption.scanning",
     "to_json": "views.snapshot",
     "verify": "api.audit",
 }
@@ -58,11 +65,15 @@ __all__ = [
     "Sample",
     "UnavailableError",
     "VerificationError",
+    "adopt",
+    "adopt_wins",
+    "check",
     "checkout",
     "guard",
     "import_log",
     "new_key",
     "read_metrics",
+    "scan",
     "to_json",
     "verify",
 ]

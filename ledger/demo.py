@@ -12,6 +12,9 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
+from ledger.adoption.adopting import adopt
+from ledger.adoption.checking import check
+from ledger.adoption.scanning import scan
 from ledger.api.book import Ledger
 from ledger.api.inputs import Code, Measurement, Sample
 from ledger.errors import InputError
@@ -126,19 +129,21 @@ class _Tour:
         return name
 
     def integrate(self, name: str) -> None:
-        integrator = self.team["integrator"]
-        started = integrator.start_integration(name)
-        title = started.package.hypotheses[0].title
-        tree = integrator.evidence(started.integration).sets[0].tree or ""
-        commit = self._git("commit-tree", tree, "-p", self.anchor, "-m", title)
-        self._git("branch", "longer-context", commit)
-        integrator.submit_change_set(started.token, "branch longer-context", "It is a single change", commits=[commit])
-        self._git("merge", "--quiet", "--ff-only", "longer-context")
-        integrator.record_outcome(started.integration, "merged", "The maintainer merged it into main", commits=[commit])
+        integrator, root = self.team["integrator"], self.target.root
+        made = adopt(Lab(integrator, root), [name], "longer-context")
         self.narrate("")
         self.narrate(
-            f"{started.integration}: integrator froze {name}'s evidence, and the target's maintainer merged it."
+            f"{made.integration}: integrator froze {name}'s evidence, built the branch {made.branch} and measured it:"
         )
+        self.narrate(f"      {made.measured[0].finding.reason}")
+        self.narrate(f"  The body of its pull request is in {made.body}")
+        for verdict in check(lambda: self.admin, f"main..{made.branch}", target=root).commits:
+            self.narrate(f"  The target's maintainer ran `ledger check`: {verdict.message}")
+        self._git("merge", "--quiet", "--squash", made.branch)
+        self._git("commit", "--quiet", "-m", "Use a longer context")
+        self.narrate("  They squashed it into main, which lost its trailers.")
+        for sighting in scan(integrator, root, record=True).found:
+            self.narrate(f"  `ledger integrate scan` recorded it as {sighting.outcome}: {sighting.reason}.")
 
     def _propose(self, title: str, expect: str, patch: bytes) -> str:
         name = self.team["ideator"].propose(title, expect=expect, patch=patch).hypothesis

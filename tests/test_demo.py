@@ -20,7 +20,7 @@ def test_the_demo_runs_from_a_built_wheel(tmp_path):
     subprocess.run([*pip, "install", "--no-deps", "--no-index", "--target", "site", wheel], check=True)
     shutil.rmtree(source)
     assert {path.name for path in Path("site").iterdir() if "." not in path.name} == {"bin", "ledger", "ledger_cli"}
-    assert Path("site/ledger/schemas/event.schema.json").exists()
+    assert all(Path("site/ledger", name).exists() for name in ("schemas/event.schema.json", "hooks/runner.sh"))
 
     # -S leaves out the editable install, so only the wheel can supply the product.
     search_path = os.pathsep.join([str(tmp_path / "site"), sysconfig.get_path("purelib")])
@@ -44,6 +44,7 @@ def test_the_demo_runs_from_a_built_wheel(tmp_path):
     target = Target(Path(paths["target"]))
     assert target.apply(target.apply(code.anchor, patches[0]), patches[1]) == code.tree
     assert git(target.root, "rev-parse", "main^{tree}") == gain.experiments[0].tree
+    assert ["Ledger-Evidence" in git(target.root, "log", name) for name in ("longer-context", "main")] == [True, False]
     assert not (tmp_path / "config").exists()
 
 

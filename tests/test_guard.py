@@ -99,3 +99,16 @@ def test_old_events_return_to_a_rewound_guarded_host_by_the_printed_command(team
 def test_outside_a_hook_it_says_where_it_belongs(line):
     done = process("guard", input=line)
     assert (done.returncode, "pre-receive" in done.stderr) == (2, True)
+
+
+def test_the_installed_hook_guards_a_host_and_pins_its_ledger(team, shell, tmp_path):
+    with closing(Host(team)) as host:
+        shell("hooks install --host", host.path)
+        team.admin.set_remote(host.url)
+        assert shell.json("hooks install --host", host.path)["ledger"] == team.admin.status().ledger
+        assert host.copy("ideator").propose("Through the guard").hypothesis == "H1"
+        team.admin.sync()
+        for refspec in (f"{host.garbage(team.path)}:refs/heads/ledger", ":ledger", "+ledger~:ledger"):
+            pushed = subprocess.run(["git", "-C", team.path, "push", host.url, refspec], capture_output=True, text=True)
+            assert "pre-receive hook declined" in pushed.stderr
+        git(team.path, "push", host.url, "ledger~:refs/heads/other")

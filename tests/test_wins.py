@@ -164,3 +164,13 @@ def test_the_rule_meets_its_targets_on_simulated_nights():
     spec.loader.exec_module(luck := importlib.util.module_from_spec(spec))
     real, gain, runs = luck.score(luck.ledger_try, luck.normal, nights=200, seed=2026)
     assert (real >= 0.98, gain >= 0.84, runs <= 2.2) == (True, True, True), (real, gain, runs)
+
+
+def test_a_solo_user_goes_from_wins_committed_on_main_to_a_branch(project, shell):
+    for loss in (0.9, 0.8):
+        project.model(loss)
+        project.commit()
+        shell("try idea --attest")
+    made = shell.json("wins --branch offer --accept -m read")
+    assert (made["base_commit"], len(made["commits"]), project.tree("offer")) == (project.start, 2, project.tree())
+    assert shell.json("check", f"{project.start}..offer")["ok"]

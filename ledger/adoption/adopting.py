@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import msgspec
 
-from ledger.adoption.bases import check_new_branch, find_base
+from ledger.adoption.bases import check_new_branch, find_base, main_remote
 from ledger.adoption.changes import changes_of
 from ledger.adoption.merging import some
 from ledger.adoption.preparing import PreparedBranch, prepare, submit
@@ -66,6 +66,9 @@ def adopt_wins(
     except LedgerError as error:
         error.hint = "\n".join([error.hint, "To choose them yourself: ledger integrate start H...", *notes])
         raise
+    if not steps and changes and base is None and not main_remote(lab.target):
+        # With no remote, the main branch is where the wins were made, not where they are going.
+        return adopt_wins(lab, branch, objective, base=changes[0].code.anchor, accept=accept, max_runs=max_runs)
     if not steps:
         usual = "See `ledger wins`. `ledger try` makes new ones."
         if changes:
