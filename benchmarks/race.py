@@ -65,29 +65,34 @@ def git_racer(host: Path, pushes: int, folder: Path) -> Step:
     return step
 
 
-def run_racer(racer: Callable[[], Step], start: Barrier, results: "SimpleQueue[list[tuple[float, float]]]") -> None:
-    """Reports when each win was asked for and when it came, in seconds from the start."""
-    wins = []
+def run_racer(
+    racer: Callable[[], Step], start: Barrier, results: "SimpleQueue[list[tuple[float, float, bool]]]"
+) -> None:
+    """Reports when each answer was asked for and when it came, in seconds from the start, and whether it was a win."""
+    answers = []
     try:
         step = racer()
         start.wait(120)
         zero = asked = time.perf_counter()
-        while step():
-            wins.append((asked - zero, (asked := time.perf_counter()) - zero))
+        won = True
+        while won:
+            won = step()
+            answers.append((asked - zero, (asked := time.perf_counter()) - zero, won))
     finally:
-        results.put(wins)
+        results.put(answers)
 
 
 def race(racer: Callable[[Path], Step], folder: Path, clones: int, pushes: int) -> tuple[float, float]:
-    """Pushes a second, and the longest that one of them waited."""
+    """Pushes a second, and the longest wait for an answer, even if that was that no work is left."""
     context = multiprocessing.get_context("spawn")
     start, results = context.Barrier(clones), context.SimpleQueue()
     for number in range(clones):
         context.Process(target=run_racer, args=(partial(racer, folder / str(number)), start, results)).start()
-    wins = [win for _ in range(clones) for win in results.get()]
+    answers = [answer for _ in range(clones) for answer in results.get()]
+    wins = [came for _, came, won in answers if won]
     if len(wins) != pushes:
         raise click.ClickException(f"{len(wins)} pushes were acknowledged, not {pushes}.")
-    return pushes / max(came for _, came in wins), max(came - asked for asked, came in wins)
+    return pushes / max(wins), max(came - asked for asked, came, _ in answers)
 
 
 @click.command(help=__doc__)

@@ -7,7 +7,9 @@ commits=$(
 		case $new in *[!0]*) ;; *) continue ;; esac # a deletion
 		if git cat-file -e "$old" 2>/dev/null; then
 			# Commits that other branches have are checked again, since evidence can be retracted.
-			main=$(git rev-parse --quiet --verify "refs/remotes/$1/HEAD")
+			for name in HEAD main master; do
+				main=$(git rev-parse --quiet --verify "refs/remotes/$1/$name") && break
+			done
 			git --no-replace-objects rev-list "$new" --not "$old" ${main:+"$main"} -- || exit
 		else
 			git --no-replace-objects rev-list "$new" --not --remotes -- || exit

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import git
 from tests.targets import DATA, MODEL
 
 both_formats = pytest.mark.parametrize("codebase", ["sha1", "sha256"], indirect=True)
@@ -118,7 +119,24 @@ def test_required_paths_need_evidence_even_inside_a_merge(codebase, cli):
 
 
 def test_plain_commits_need_no_ledger_and_bad_ranges_are_refused(codebase, shell):
-    assert shell.json("check HEAD") == {"ok": True, "checked": 1, "commits": []}
+    assert shell.json("check HEAD") == {"ok": True, "checked": 1, "commits": [], "warnings": []}
     assert shell.error("check nowhere..HEAD") == (2, "bad_range")
     assert shell.attempt("check -- --output=written").code == 2
     assert not Path("written").exists()
+
+
+def test_a_rewound_ledger_backs_nothing_until_the_reset_is_accepted(codebase, team, cli):
+    codebase.prepared(codebase.win(3))
+    team.admin.retract("X1", "a leak")
+    git(team.path, "update-ref", "refs/heads/ledger", "ledger~")
+    assert json.loads(cli.attempt("check main..offer --json").out)["commits"][0]["code"] == "ledger_incomplete"
+    cli("sync --follow")
+    assert cli.json("check main..offer")["ok"]
+
+
+def test_a_required_path_holds_however_it_is_spelled(codebase, cli):
+    codebase.move_on()
+    for path in ("./src dir", "/src dir/", ".", codebase.root / "src dir", "data.txt/../src dir"):
+        assert cli.attempt("check main~..main --require", path).code == 1, path
+    assert cli.error("check main~..main --require ../src") == (2, "bad_path")
+    assert "matches no file" in cli.json("check main~..main --require source")["warnings"][0]

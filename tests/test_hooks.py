@@ -182,3 +182,17 @@ def test_the_workflow_is_pinned_and_passes_actionlint(cli):
     assert f'LEDGER_ID: "{cli.json("status")["ledger"]}"' in workflow
     linted = subprocess.run(["actionlint", "-"], input=workflow, capture_output=True, text=True)
     assert linted.returncode == 0, linted.stdout
+
+
+def test_lifting_a_hosts_guard_leaves_its_check_and_ignores_the_environments_ledger(codebase, team, cli, monkeypatch):
+    codebase.prepared(codebase.win(3))
+    host = codebase.host()
+    tamper(codebase)
+    monkeypatch.chdir(host)
+    cli("hooks install --receive")
+    assert cli.json("hooks install --host")["folder"] == str(host / "hooks")
+    stray = ("push", "origin", "main:ledger")
+    assert codebase.attempt(*stray).returncode == 1
+    cli("hooks uninstall --host")
+    assert codebase.attempt(*stray).returncode == 0
+    assert "not the frozen change" in codebase.attempt("push", "origin", "tampered").stderr

@@ -89,3 +89,14 @@ def test_results_without_code_are_found_by_their_commits(codebase, team):
     merged = squash(codebase)
     assert found(codebase) == [("I1", "merged", merged)]
     assert "I2 was not looked for" in scan(team.admin).notes[0]
+
+
+def test_code_that_has_moved_was_not_reverted(codebase, team, cli):
+    made = codebase.prepared(codebase.win(3, "a fast path"))
+    cli("integrate submit I1 --ref x -m y --commit", made.commits[0].commit[:8])
+    codebase.git("merge", "offer")
+    cli("integrate scan --record")
+    codebase.git("checkout", codebase.start, "--", ".")
+    (codebase.root / "fast.txt").write_text("    a fast path\n")
+    codebase.commit("Move it")
+    assert cli.json("integrate scan --record")["found"] == []

@@ -374,6 +374,7 @@ def test_with_a_remote_the_anchor_is_a_published_commit(project, shell, tmp_path
     project.git("fetch", "origin")
     project.write("local.txt", "never pushed")
     local = project.commit()
+    project.git("push", "origin", "HEAD:refs/heads/soon-deleted")
     project.model(0.5)
     shell("try idea --base HEAD")
     with Ledger.open() as book:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import time
 from datetime import UTC, datetime, timedelta
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 from freezegun import freeze_time
 
+from ledger import Lab, Ledger
 from ledger.lab.logs import HEAD_BYTES, TAIL_BYTES
 from tests.support import LEDGER, process
 
@@ -181,3 +183,11 @@ def test_runs_that_share_a_label_take_turns(project, shell, tmp_path):
     project.model(2)
     racers = [subprocess.Popen([LEDGER, "try", title, "--json"], stdout=subprocess.PIPE) for title in "abc"]
     assert [json.loads(racer.communicate()[0])["advice"] for racer in racers] == ["unclear"] * 3
+
+
+def test_a_try_is_found_again_even_if_its_line_never_heard_of_it(project, shell):
+    project.model(0.5)
+    with Ledger.open() as book:
+        Lab(book).prepare("idea")
+    shutil.rmtree(project.root / ".git/ledger-lines")
+    assert shell.json("try idea")["experiment"] == "X1"

@@ -174,3 +174,11 @@ def test_a_solo_user_goes_from_wins_committed_on_main_to_a_branch(project, shell
     made = shell.json("wins --branch offer --accept -m read")
     assert (made["base_commit"], len(made["commits"]), project.tree("offer")) == (project.start, 2, project.tree())
     assert shell.json("check", f"{project.start}..offer")["ok"]
+
+
+def test_a_branch_of_wins_carries_on_with_an_integration_begun_here(project, shell):
+    project.model(0.5)
+    shell("try idea --attest")
+    shell("decide X1 --accept -m fine")
+    shell("integrate start H1")
+    assert shell.json("wins --branch offer")["integration"] == "I1"

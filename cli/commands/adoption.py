@@ -1,5 +1,6 @@
 """Holding a target's commits to their evidence: check and hooks."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -41,6 +42,8 @@ def check(
     else:
         commits = sys.stdin.read().split() if subject is None else subject
         done = checking.check(lambda: session.book, commits, ledger_id=ledger_id, require=require)
+    for warning in done.warnings:
+        session.warn(warning)
     lines = []
     for one in done.commits:
         lines.append(f"{'ok    ' if one.ok else 'FAILED'} {(one.commit or 'staged')[:10]} {one.subject}")
@@ -76,7 +79,7 @@ def install(session: Session, repository: str | None, host: bool, receive: bool,
     if host and receive:
         raise click.UsageError("Install --host and --receive one after the other.")
     if host:
-        done = installing.install_guard(repository or session.ledger_dir, shared=shared)
+        done = installing.install_guard(repository or _host(session), shared=shared)
     else:
         done = installing.install(session.book, repository, receive=receive, shared=shared)
     state = "Installed" if done.changed else "Already installed:"
@@ -86,11 +89,11 @@ def install(session: Session, repository: str | None, host: bool, receive: bool,
 
 @options.subcommand(hooks, "uninstall", "ledger hooks uninstall\nledger hooks uninstall /srv/git/ledger.git")
 @_repository
-@click.option("--host", is_flag=True, help="The repository is the one that --ledger names, if no other is given.")
+@click.option("--host", is_flag=True, help="Remove only the guard of a bare repository.")
 @_shared
 def uninstall(session: Session, repository: str | None, host: bool, shared: bool) -> None:
     """Remove these hooks, and put back what was there."""
-    done = installing.uninstall(repository or (session.ledger_dir if host else None), shared=shared)
+    done = installing.uninstall(repository or (_host(session) if host else None), shared=shared, guard_only=host)
     summary = f"Removed {', '.join(done.hooks)} from" if done.hooks else "No hook was removed from"
     session.say(done, f"{summary} {done.folder}", *_notes(done))
 
@@ -100,6 +103,12 @@ def workflow(session: Session) -> None:
     """Print a GitHub Actions workflow that is pinned to this ledger."""
     text = installing.workflow(session.book)
     session.say({"workflow": text}, *text.splitlines())
+
+
+def _host(session: Session) -> str | None:
+    """A bare repository that one is standing in outranks LEDGER_DIR, though not --ledger."""
+    inherited = session.ledger_dir == os.environ.get("LEDGER_DIR")
+    return None if inherited and installing.is_bare(Path()) else session.ledger_dir
 
 
 def _notes(done: installing.Installation) -> list[str]:

@@ -11,13 +11,13 @@ from ledger.events.terms import Outcome
 from ledger.lab.metrics import parse_pairs
 from ledger.lab.trials import Lab
 from ledger.stats.sequential import DEFAULT_MAX_RUNS
-from ledger.target.repository import Target
+from ledger.target.repository import Target, full_commits
 
 from .. import options
 from ..receipts import about_branch
 from ..session import Session
 
-_commits = click.option("--commit", "commits", multiple=True, metavar="ID", help="A commit in the target, in full.")
+_commits = click.option("--commit", "commits", multiple=True, metavar="ID", help="A commit in the target.")
 _base = click.option("--base", metavar="REV", help="The branch that takes the changes. By default, the main branch.")
 
 
@@ -106,7 +106,7 @@ def submit(
     """
     measured = Measurement([Sample(parse_pairs(pairs))] if pairs else [], attach=attach) if pairs or attach else None
     work = options.token_or_id(token, name)
-    done = preparing.submit(session.book, work, ref, reason, commits=commits, measured=measured)
+    done = preparing.submit(session.book, work, ref, reason, commits=full_commits(commits), measured=measured)
     session.say(
         done,
         f"{done.integration} is submitted.",
@@ -124,7 +124,7 @@ def outcome(
     session: Session, integration: str, outcome: Outcome, ref: str | None, commits: tuple[str, ...], reason: str
 ) -> None:
     """Record what the target did with a change set."""
-    done = session.book.record_outcome(integration, outcome, reason, ref=ref, commits=commits)
+    done = session.book.record_outcome(integration, outcome, reason, ref=ref, commits=full_commits(commits))
     session.say(done, f"{done.integration} is {done.status}.")
 
 

@@ -52,7 +52,9 @@ def _finish(session: Session, lab: Lab, prepared: Prepared, detach: bool, **how:
 def _report(session: Session, trial: Trial) -> None:
     lines = ["The end of its log:", *(f"  | {line}" for line in trial.log_tail)] if trial.log_tail else []
     lines.append(f"{trial.advice}: {trial.reason}" if trial.advice else trial.reason)
-    if trial.advice and trial.status != "open":
+    if trial.status == "queued":
+        lines.append("The remote cannot be written to, so the attestation waits in the outbox. To deliver it:")
+    elif trial.advice and trial.status != "open":
         pending = " It is the next base, and ranks once it is reviewed:" if trial.next else ""
         lines.append(f"{trial.experiment} is attested automatically.{pending}")
     elif trial.advice:

@@ -10,6 +10,7 @@ from ledger.adoption.changes import changes_of
 from ledger.adoption.merging import some
 from ledger.adoption.preparing import PreparedBranch, prepare, submit
 from ledger.adoption.selecting import check_selection, plan
+from ledger.api.book import Ledger
 from ledger.errors import LedgerError, NoWorkError
 from ledger.lab.trials import Lab
 from ledger.stats.sequential import DEFAULT_MAX_RUNS
@@ -27,7 +28,11 @@ def adopt(
     book = lab.book
     check_new_branch(lab.target, branch)
     check_selection(book, lab.target, hypotheses, base)
-    name = book.start_integration(hypotheses).integration
+    return _offer(lab, book.start_integration(hypotheses).integration, branch, base, max_runs)
+
+
+def _offer(lab: Lab, name: str, branch: str, base: str | None, max_runs: int) -> PreparedBranch:
+    book = lab.book
     try:
         made = prepare(lab, name, branch=branch, base=base, max_runs=max_runs)
     except BaseException:
@@ -61,6 +66,9 @@ def adopt_wins(
     if waiting and accept is None:
         notes.append(f"Left out, awaiting a decision: {some(waiting)}. {deciding}")
     changes = changes_of(book, chosen if accept is None else chosen + waiting)
+    if not changes and (begun := _begun_here(book)):
+        lab.notify(f"Carrying on with {begun}, which was started here and not submitted.")
+        return _offer(lab, begun, branch, base, max_runs)
     try:
         steps = plan(book, lab.target, changes, onto).steps
     except LedgerError as error:
@@ -83,6 +91,12 @@ def adopt_wins(
         lab.notify(f"Accepted {', '.join(decided)}.")
     made = adopt(lab, [one.revision for one in results], branch, base=base, max_runs=max_runs)
     return msgspec.structs.replace(made, notes=[*made.notes, *notes])
+
+
+def _begun_here(book: Ledger) -> str | None:
+    me = book.whoami().name
+    ours = (one for one in book.status().leases if (one.role, one.holder) == ("integrator", me))
+    return next((one.opened for one in ours if book.has_token(one.lease)), None)
 
 
 def _sort_wins(lab: Lab, objective: str | None) -> tuple[list[str], list[str], list[str]]:

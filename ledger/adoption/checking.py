@@ -36,6 +36,7 @@ class Check(View, frozen=True):
     ok: bool
     checked: int
     commits: list[CommitVerdict]  # those that claim evidence or need it
+    warnings: Sequence[str] = ()
 
 
 class _Commit(NamedTuple):
@@ -57,7 +58,7 @@ def check(
     with scratch(target) as view:
         verifier = Verifier(open_book, view, ledger_id)
         configured = (view.optional("config", "-z", "--get-all", "ledger.require") or "").split("\0")
-        required = [path for path in (*require, *configured) if path]
+        required = [_from_root(view, path) for path in (*require, *configured) if path]
         listed, verdicts = list(_read(view, commits)), []
         for commit in listed:
             if claim := trailers.read(commit.message):
@@ -66,7 +67,11 @@ def check(
                 message = f"It changes {some(paths)}, where this repository requires evidence, and claims none."
                 hint = "Measure the change with `ledger try`, and commit it through `ledger integrate prepare`."
                 verdicts.append(CommitVerdict(commit.id, _subject(commit), False, "evidence_required", message, hint))
-    return Check(all(one.ok for one in verdicts), len(listed), verdicts)
+        unmatched = [path for path in required if listed and not view.changes(None, listed[-1].tree, [path])]
+    warnings = [
+        f"The required path {path} matches no file. Paths start at the repository's root." for path in unmatched
+    ]
+    return Check(all(one.ok for one in verdicts), len(listed), verdicts, warnings)
 
 
 def check_staged(
@@ -89,6 +94,15 @@ def check_staged(
         parents = [tree for name in ("HEAD", "HEAD^") if (tree := view.resolve(name, "tree"))] or [_empty(view)]
         verdict = _judge(Verifier(open_book, view, ledger_id), claim, staged, parents)
     return Check(verdict.ok, 1, [verdict])
+
+
+def _from_root(target: Target, given: str) -> str:
+    """Git would take `./src` or `/src` as a path that matches nothing, and so require nothing."""
+    inside = Path(given).is_absolute() and Path(given).is_relative_to(target.root)
+    path = os.path.normpath(os.path.relpath(given, target.root) if inside else given.lstrip("/") or ".")
+    if path.split("/")[0] == "..":
+        raise InputError("bad_path", f"{given!r:.80} is outside the repository.", "Give a path from its root.")
+    return "*" if path == "." else path
 
 
 def _judge(verifier: Verifier, claim: trailers.Claim, commit: _Commit, parents: list[str]) -> CommitVerdict:

@@ -8,10 +8,12 @@ from ledger.adoption.changes import Change, changes_of
 from ledger.adoption.merging import changed_paths, some
 from ledger.adoption.trailers import Claim
 from ledger.api.book import Ledger
-from ledger.errors import InputError, LedgerError, NotFoundError
+from ledger.errors import DivergedError, InputError, LedgerError, NotFoundError
 from ledger.events.terms import number_of
+from ledger.rules.lifecycle import UPGRADE_NEEDED
 from ledger.target.repository import Target
 from ledger.trust.checkpoint import Checkpoint
+from ledger.trust.trees import DAMAGED
 from ledger.views.evidence import Evidence
 
 _RESTORE = "Restore the trailers that `ledger integrate prepare` wrote, or remove them all."
@@ -51,7 +53,10 @@ class Verifier:
             raise ClaimError("wrong_digest", f"Its evidence digest is not that of {names}.", _RESTORE)
         if max(seqs) < evidence[-1].frozen_at:
             raise ClaimError("bad_trailers", f"Its checkpoint is from before {names} was frozen.", _RESTORE)
-        # 2. None of it has been retracted.
+        # 2. None of it has been retracted, which a ledger that has lost events, or cannot be read to its end, may hide.
+        fault, remote = self._book.fault, self._book.remote
+        if fault is not None and (isinstance(fault, DivergedError) or fault.code in (UPGRADE_NEEDED, DAMAGED)):
+            raise ClaimError("ledger_incomplete", f"A retraction cannot be ruled out. {fault.message}", fault.hint)
         flags = [flag for one in evidence for flag in one.flags]
         if retracted := [flag.message for flag in flags if flag.code in ("froze_retracted", "merged_retracted")]:
             hint = "Drop this commit, and start another integration without that result."
@@ -70,6 +75,8 @@ class Verifier:
             raise ClaimError("content_differs", self._difference(claimed, parents, tree), _REDO)
         ended = (one for one in evidence if one.status in ("lapsed", "declined", "abandoned", "reverted"))
         notes = [*(flag.message for flag in flags), *(f"{one.integration} is {one.status}" for one in ended)]
+        if remote is not None and remote.stale:
+            notes.append(f"Judged by a copy that may be stale, and may lack a retraction. {remote.problem}")
         return f"It is the frozen change of {', '.join(map(str, held))} in {names}.", notes
 
     @cached_property

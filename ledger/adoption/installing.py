@@ -37,7 +37,7 @@ class _Site:
         self.common = common_git_folder(place)
         working = Target.around(place)
         self.repository = working or Target(self.common)
-        self.bare = working is None and self.repository.text("rev-parse", "--is-bare-repository") == "true"
+        self.bare = working is None and is_bare(self.repository.root)
         self.hooks = (self.repository.root / self.repository.text("rev-parse", "--git-path", "hooks")).resolve()
         self.in_checkout = (
             working is not None
@@ -76,6 +76,11 @@ def install_guard(repository: StrPath | None = None, *, shared: bool = False) ->
     site = _Site(repository)
     if not site.bare:
         raise _not_bare(site)
+    if site.repository.text("rev-parse", "--show-object-format") != "sha1":
+        message = f"{site.common} is a SHA-256 repository, which cannot hold a ledger."
+        raise InputError(
+            "bad_host", message, "Give the ledger a repository of its own: git init --bare --object-format=sha1"
+        )
     pinned = None
     founding = f"refs/heads/{BRANCH}:{event_stem(0)}.json"
     if first := site.repository.optional("rev-parse", "--quiet", "--verify", founding):
@@ -88,8 +93,15 @@ def install_guard(repository: StrPath | None = None, *, shared: bool = False) ->
     return done
 
 
-def uninstall(repository: StrPath | None = None, *, shared: bool = False) -> Installation:
+def uninstall(repository: StrPath | None = None, *, shared: bool = False, guard_only: bool = False) -> Installation:
     site = _Site(repository)
+    if guard_only and site.setting("id") is not None:  # the check of a target's commits stays, and its runner with it
+        unset = [
+            site.repository.optional("config", "--local", "--unset", f"{_SECTION}.{key}")
+            for key in ("guard", "guard-id")
+        ]
+        changed = unset[0] is not None
+        return Installation(str(site.hooks), ["the guard"] if changed else [], changed, None, [])
     unpinned = site.repository.optional("config", "--local", "--remove-section", _SECTION) is not None
     if site.is_shared and not shared:
         note = "Other repositories may use that folder. Our hooks there now skip this one; --shared removes them."
@@ -98,6 +110,10 @@ def uninstall(repository: StrPath | None = None, *, shared: bool = False) -> Ins
     kept = (hook_files.earlier(site.hooks / name) for name in _ALL)
     notes = [f"{path} was not put back: another hook has taken its place." for path in kept if os.path.lexists(path)]
     return Installation(str(site.hooks), removed, unpinned or bool(removed), None, notes)
+
+
+def is_bare(folder: Path) -> bool:
+    return Target(folder).optional("rev-parse", "--is-bare-repository") == "true"
 
 
 def workflow(book: Ledger) -> str:

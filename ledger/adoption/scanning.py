@@ -106,7 +106,8 @@ def _outcomes(
         return all(carry(target, one.before, one.after, tree).gives(tree) for one in content.spans)
 
     def lacks(tree: str) -> bool:
-        return all(carry(target, one.after, one.before, tree).gives(tree) for one in content.spans)
+        gone = all(carry(target, one.after, one.before, tree).gives(tree) for one in content.spans)
+        return gone and not any(_has_moved(target, one, tree) for one in content.spans)
 
     if not content.spans or (integration.adopted and not lacks(base.tree)):
         return []
@@ -120,6 +121,17 @@ def _outcomes(
         return []  # a revert from before the freeze is an earlier integration's
     outcomes: list[tuple[Outcome, str]] = [] if integration.adopted else [("merged", merged)]
     return [*outcomes, ("reverted", reverted)] if reverted else outcomes
+
+
+def _has_moved(target: Target, span: _Span, tree: str) -> bool:
+    """Lines that turn up elsewhere were moved, not reverted. A revert is final, so the doubt goes that way."""
+
+    def added(after: str) -> set[bytes]:
+        lines = target.diff(span.before, after).splitlines()
+        return {line[1:].strip() for line in lines if line[:1] == b"+" and line[:4] != b"+++ "} - {b""}
+
+    ours = added(span.after)
+    return bool(ours) and ours <= added(tree)
 
 
 def _history(target: Target, content: _Content, base: Base) -> Iterator[tuple[str, str, int]]:

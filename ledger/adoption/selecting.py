@@ -41,8 +41,9 @@ def plan(book: Ledger, target: Target, changes: list[Change], base: Base) -> Pla
     made, tree = Plan([], []), base.tree
     selected = {change.result.hypothesis for change in changes}
     for change in changes:
-        target.rebuild(change.code)
         merged = change.onto(target, tree)
+        if merged.conflicts is not None:
+            target.rebuild(change.code)  # without its anchor, says that rather than blame a conflict
         if merged.gives(tree) or (merged.conflicts is not None and _was_committed(target, change, base)):
             made.notes.append(f"{change} gets no commit: its change is already in {base.name} or an earlier result.")
             continue

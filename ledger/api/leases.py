@@ -97,6 +97,10 @@ class LeaseMethods(Base):
         """A lease's work package, by its id or its token."""
         return self._journal.read(lambda now: package(now, self._find_lease(now, lease)), at)
 
+    def has_token(self, work: str) -> bool:
+        """Whether the token of a lease, experiment or integration is kept here."""
+        return self._journal.read(lambda now: self._has_token(self._find_lease(now, work)))
+
     def _most_urgent(self, role: WorkRole, objective: str | None) -> str:
         check_may_lease(self._now.state, self._now.need(Actor, self._me), role)
         if objective is not None:

@@ -78,7 +78,7 @@ class Link:
         """Takes the fetched history in place of this copy's. Returns the ref that keeps the latter."""
         database = self._reader.current()
         kept = store.keep_abandoned(self._repository, database.position.head or "")
-        self._reader.remote_fault = None
+        self._reader.remote_fault = self._problem = None
         self._adopt(database)
         return kept
 

@@ -6,26 +6,24 @@ from contextlib import contextmanager, suppress
 from ledger.api.book import Ledger
 from ledger.api.inputs import Code
 from ledger.api.reader import T
-from ledger.errors import NotFoundError, RuleError, UnavailableError, VerificationError
+from ledger.errors import RuleError, UnavailableError, VerificationError
 from ledger.storage.lock import locked
 
-_MOST_RESUMABLE = 20  # how far back along its line of work a repeated `try` looks for itself
+_MOST_RESUMABLE = 20  # how many proposals back a repeated `try` looks for itself
 
 
-def unfinished_try(book: Ledger, tried: list[str], title: str, code: Code) -> str | None:
-    """An earlier try of this very change that has no verdict yet, and attempts to spare."""
-    for name in reversed(tried[-_MOST_RESUMABLE:]):
-        with suppress(NotFoundError):
-            view = book.hypothesis(name)
-            stored, experiments = view.revisions[0].code, view.revisions[-1].experiments
-            same = stored is not None and (stored.base, stored.tree, view.revisions[0].title) == (
-                code.base,
-                code.tree,
-                title,
-            )
-            undecided = view.status in ("waiting", "ready") and not any(one.attested for one in experiments)
-            if same and view.reserved and undecided and view.revisions[-1].attempts_left > bool(experiments):
-                return name
+def unfinished_try(book: Ledger, objective: str, title: str, code: Code) -> str | None:
+    """One's own earlier try of this very change, begun here, that has no verdict yet and attempts to spare."""
+    proposals = book.log(actor=book.whoami().name, event_type="hypothesis.proposed", limit=_MOST_RESUMABLE).events
+    for data in (event.data for event in reversed(proposals)):
+        stored = data.get("code") or {}
+        proposed = (data.get("reserved"), data["objective"], data["title"], stored.get("base"), stored.get("tree"))
+        if proposed == (True, objective, title, code.base, code.tree):
+            view = book.hypothesis(data["hypothesis"])
+            latest = view.revisions[-1]
+            ours = all(not one.attested and book.has_token(one.experiment) for one in latest.experiments)
+            if ours and view.status in ("waiting", "ready") and latest.attempts_left > bool(latest.experiments):
+                return view.hypothesis
     return None
 
 

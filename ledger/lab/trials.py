@@ -36,7 +36,7 @@ class Trial(Finding, frozen=True, kw_only=True):
 
     hypothesis: str
     experiment: str | None
-    status: str  # the experiment's, or the hypothesis's while there is none
+    status: str  # the experiment's, the hypothesis's while there is none, or `queued` for the outbox
     base: str
     tree: str
     diffstat: str
@@ -105,7 +105,7 @@ class Lab:
 
         def begin() -> tuple[str, str | None]:
             book = self.book
-            name = unfinished_try(book, chooser.line.hypotheses, title, candidate.code)
+            name = unfinished_try(book, aim.name, title, candidate.code)
             if name is None:
                 name = book.propose(
                     title, objective=aim.name, expect=expect, patch=candidate.code, reserved=True
@@ -155,7 +155,10 @@ class Lab:
                 finding = msgspec.structs.replace(finding, reason=f"{finding.reason} {caveat}")
             verdict, flag = _VERDICTS[finding.advice]
             if attest:
-                status = book.attest(work, verdict, finding.reason, tree=code.tree, automatic=True).status
+                receipt = book.attest(work, verdict, finding.reason, tree=code.tree, automatic=True)
+                if receipt.queued:
+                    return self._trial(prepared, finding, "queued", "ledger sync")
+                status = receipt.status
                 deciding = f"ledger decide {name} {flag} -m REASON" if status == "unresolved" else None
                 return self._trial(prepared, finding, status, deciding)
             if is_own_try:

@@ -51,7 +51,9 @@ class Repository:
             if found := cls._at(common / FOLDER_NAME) or cls._at(common):
                 return found
         raise InputError(
-            "no_ledger", f"There is no ledger at {place}.", "Start one with `ledger init`, or pass --ledger DIR."
+            "no_ledger",
+            f"There is no ledger at {place}.",
+            "Start one with `ledger init`, join a team's with `ledger clone URL`, or pass --ledger DIR.",
         )
 
     @classmethod

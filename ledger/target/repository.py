@@ -1,5 +1,6 @@
 """Trees and patches in the target. Its working tree, index, HEAD and stash are never changed."""
 
+import math
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -15,6 +16,7 @@ from ledger.storage.places import StrPath, common_git_folder
 # Plumbing with these options gives the same patch whatever the user's git config says.
 PATCH_OPTIONS = ("-p", "--binary", "--full-index", "--no-renames", "--no-ext-diff", "--no-textconv", "-U3")
 _APPLY = ("-c", "apply.ignoreWhitespace=no", "apply", "--cached", "--whitespace=nowarn")
+_MOST_TOPIC_COMMITS = 50
 
 
 class Target:
@@ -55,8 +57,13 @@ class Target:
 
     def published_ancestor(self, commit: str) -> str | None:
         """The commit's newest first-parent ancestor, or itself, that a remote is known to have."""
-        unpublished = self.text("rev-list", "--first-parent", commit, "--not", "--remotes", "--").split()
-        return self.resolve(f"{unpublished[-1]}^", "commit") if unpublished else commit
+        # A topic branch may be squashed and deleted, so a main branch comes first, unless the patch would be huge.
+        mains = [f"--remotes=*/{name}" for name in ("HEAD", "main", "master")]
+        for published, most in ((mains, _MOST_TOPIC_COMMITS), (["--remotes"], math.inf)):
+            since = self.text("rev-list", "--first-parent", commit, "--not", *published, "--").split()
+            if len(since) <= most and (found := self.resolve(f"{since[-1]}^", "commit") if since else commit):
+                return found
+        return None
 
     def diff(self, old: str, new: str) -> bytes:
         return git(self.root, "diff-tree", *PATCH_OPTIONS, old, new)
@@ -159,3 +166,8 @@ class Target:
 def head_commit() -> str | None:
     """Where the repository around the current folder stands, if there is one."""
     return Target(Path()).resolve("HEAD", "commit")
+
+
+def full_commits(names: Sequence[str]) -> list[str]:
+    """Short ids and branch names, as the repository around the current folder knows them. Others stay as they are."""
+    return [Target(Path()).resolve(name, "commit") or name for name in names]
