@@ -21,7 +21,8 @@ from ledger import Ledger, Measurement, Sample, new_key
 LEDGER = str(Path(sys.executable).with_name("ledger"))
 GIT_COMMITS = 300
 BATCH = 2000
-COMMAND_ROUNDS = 21
+VERIFY_ROUNDS = 7
+COMMAND_ROUNDS = 41
 
 
 def seconds(action: Callable[[], object]) -> float:
@@ -112,7 +113,7 @@ def measure_batch(book: Ledger, git: StockGit) -> None:
 
 def measure_verify(book: Ledger, git: StockGit) -> None:
     events, ours, theirs = book.status().events, [], []
-    for _ in range(3):
+    for _ in range(VERIFY_ROUNDS):
         ours.append(seconds(lambda: run(LEDGER, "verify", book.path)) / events)
         theirs.append(seconds(git.verify) / git.commits)
     report(f"verify, an event of {events}", statistics.median(ours), statistics.median(theirs), 100)
