@@ -81,8 +81,10 @@ def research(book: Ledger) -> Iterator[None]:
         yield
 
 
-def report(label: str, ours: float, theirs: float, target: float, *, at_most: bool = False) -> None:
-    ratio = ours / theirs if at_most else theirs / ours
+def report(label: str, pairs: list[tuple[float, float]], target: float, *, at_most: bool = False) -> None:
+    """Each pair is our time and the baseline's, taken one after the other, since a machine's speed drifts."""
+    ours, theirs = (statistics.median(side) for side in zip(*pairs, strict=True))
+    ratio = statistics.median(one / other if at_most else other / one for one, other in pairs)
     met = ratio <= target if at_most else ratio >= target
     goal = f"{'at most' if at_most else 'at least'} {target:g}x"
     print(f"{label:<34}{ours * 1e3:9.3f} ms{theirs * 1e3:9.3f} ms{ratio:8.2f}x  {goal:<14}{'met' if met else 'MISSED'}")
@@ -94,8 +96,8 @@ def measure_writes(book: Ledger, git: StockGit, events: int) -> None:
         ours.append(seconds(lambda: next(steps)))
         if number % max(1, events // GIT_COMMITS) == 0:  # interleaved, so that both meet the same disk
             theirs.append(seconds(git.append))
-    report("one durable append (median)", statistics.median(ours), statistics.median(theirs), 2)
-    report("  mean, with packing", statistics.mean(ours), statistics.mean(theirs), 2)
+    report("one durable append (median)", [(statistics.median(ours), statistics.median(theirs))], 2)
+    report("  mean, with packing", [(statistics.mean(ours), statistics.mean(theirs))], 2)
 
 
 def measure_batch(book: Ledger, git: StockGit) -> None:
@@ -107,8 +109,8 @@ def measure_batch(book: Ledger, git: StockGit) -> None:
     ours, theirs = [], []
     for _ in range(3):
         ours.append(seconds(batch) / BATCH)
-        theirs += [seconds(git.append) for _ in range(20)]
-    report(f"an append in a batch of {BATCH}", statistics.median(ours), statistics.median(theirs), 50)
+        theirs.append(statistics.median(seconds(git.append) for _ in range(20)))
+    report(f"an append in a batch of {BATCH}", list(zip(ours, theirs, strict=True)), 50)
 
 
 def measure_verify(book: Ledger, git: StockGit) -> None:
@@ -116,7 +118,7 @@ def measure_verify(book: Ledger, git: StockGit) -> None:
     for _ in range(VERIFY_ROUNDS):
         ours.append(seconds(lambda: run(LEDGER, "verify", book.path)) / events)
         theirs.append(seconds(git.verify) / git.commits)
-    report(f"verify, an event of {events}", statistics.median(ours), statistics.median(theirs), 100)
+    report(f"verify, an event of {events}", list(zip(ours, theirs, strict=True)), 100)
 
 
 def measure_commands(book: Ledger, key: Path) -> None:
@@ -128,10 +130,8 @@ def measure_commands(book: Ledger, key: Path) -> None:
         "propose": partial(common, "propose", "One more idea"),
     }
     rounds = [{name: seconds(command) for name, command in commands.items()} for _ in range(COMMAND_ROUNDS)]
-    medians = {name: statistics.median(one[name] for one in rounds) for name in commands}
-    imports = medians.pop("imports")
-    for name, median in medians.items():
-        report(name, median, imports, 1.5, at_most=True)
+    for name in list(commands)[1:]:
+        report(name, [(one[name], one["imports"]) for one in rounds], 1.5, at_most=True)
 
 
 @click.command()
