@@ -25,7 +25,7 @@ from ledger.lab.metrics import read_metrics
 from ledger.lab.trials import Lab, Trial
 from ledger.stats.intervals import mean
 from ledger.storage.keys import new_key
-from ledger.storage.places import StrPath
+from ledger.storage.places import StrPath, is_in_use
 from ledger.target.repository import Target
 
 _EXAMPLE = files("ledger.examples") / "charlm"
@@ -49,7 +49,7 @@ class Demo(NamedTuple):
 
 def run_demo(folder: StrPath | None, narrate: Callable[[str], None]) -> Demo:
     root = Path(tempfile.mkdtemp(prefix="ledger-demo-") if folder is None else folder).absolute()
-    if root.exists() and (not root.is_dir() or any(root.iterdir())):
+    if is_in_use(root):
         raise InputError("folder_in_use", f"{root} is in use.", "Give a new or empty folder, or none.")
     with ExitStack() as stack:
         tour = _Tour(root, narrate, stack)

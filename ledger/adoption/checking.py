@@ -91,7 +91,7 @@ def check_staged(
             shutil.copy(view.root / index, env["GIT_INDEX_FILE"])
         staged = _Commit("", view.text("-c", "core.splitIndex=false", "write-tree", env=env), [], message)
         # A hook is not told whether the commit amends HEAD, so either parent will do.
-        parents = [tree for name in ("HEAD", "HEAD^") if (tree := view.resolve(name, "tree"))] or [_empty(view)]
+        parents = [tree for name in ("HEAD", "HEAD^") if (tree := view.resolve(name, "tree"))] or [view.empty_tree()]
         verdict = _judge(Verifier(open_book, view, ledger_id), claim, staged, parents)
     return Check(verdict.ok, 1, [verdict])
 
@@ -137,7 +137,7 @@ def _first_parent(target: Target, commit: _Commit) -> str:
     if "\nparent " in target.text("cat-file", "commit", commit.id).partition("\n\n")[0]:
         message = f"This clone is shallow, and lacks the parent of {commit.id[:10]}."
         raise InputError("shallow_clone", message, "Fetch the history: git fetch --unshallow")
-    return _empty(target)
+    return target.empty_tree()
 
 
 def _expected(target: Target, commit: _Commit) -> str:
@@ -145,10 +145,6 @@ def _expected(target: Target, commit: _Commit) -> str:
     if not commit.parents[1:]:
         return _first_parent(target, commit)
     return merged_parents(target, commit.parents)
-
-
-def _empty(target: Target) -> str:
-    return target.text("hash-object", "-t", "tree", "--stdin")
 
 
 def _subject(commit: _Commit) -> str:

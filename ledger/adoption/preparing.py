@@ -16,7 +16,7 @@ from ledger.api.book import Ledger
 from ledger.api.inputs import Code, Files, Measurement, Sample
 from ledger.api.integration import IntegrationReceipt
 from ledger.errors import InputError, RuleError
-from ledger.lab.renewal import renewing
+from ledger.lab.renewal import renew_for_longest, renewing
 from ledger.lab.trials import Lab
 from ledger.stats.sequential import DEFAULT_MAX_RUNS
 from ledger.storage.private_files import write_private
@@ -87,7 +87,7 @@ def prepare(
         runs = [measuring.measure(lab, name, one, code, max_runs) for one in objectives if measure and one.command]
     measured = [combined for combined, _ in runs]
     # Opening the pull request takes a person's time, and the trailers should not outlive their lease.
-    book.renew(work, ttl=next(one.value for one in book.config().settings if one.key == "work.max_lease"))
+    renew_for_longest(book, work)
 
     checkpoint = book.checkpoint()
     commits = _commit_each(lab, steps, onto, evidence, checkpoint)

@@ -17,7 +17,7 @@ from ledger.stats.intervals import mean
 from ledger.views.details import events_about
 from ledger.views.direction import ObjectiveView, current_objective, objective_view
 from ledger.views.imported import ImportedRow, imported_rows
-from ledger.views.snapshot import SHORT_ID, At, Snapshot
+from ledger.views.snapshot import SHORT_ID, At, Snapshot, is_hypothesis_id
 
 
 class MeasurementReceipt(Deferrable, frozen=True):
@@ -117,7 +117,7 @@ class ExperimentMethods(LeaseMethods, CodeMethods):
         """The objective's revision that an experiment pinned, or that one on this hypothesis would pin now."""
 
         def pinned(now: Snapshot) -> ObjectiveView:
-            if SHORT_ID.fullmatch(work) and work[0] in "Hh" and now.hypothesis(work).lease is None:
+            if is_hypothesis_id(work) and now.hypothesis(work).lease is None:
                 return current_objective(now, now.hypothesis(work).objective)
             lease = self._find_lease(now, work)
             check_lease_role(lease, "experimenter")
@@ -126,7 +126,7 @@ class ExperimentMethods(LeaseMethods, CodeMethods):
         return self._journal.read(pinned)
 
     def _experiment_lease(self, work: str) -> Lease:
-        if SHORT_ID.fullmatch(work) and work[0] in "Hh":
+        if is_hypothesis_id(work):
             held = self._now.hypothesis(work).lease
             if held is None or self._now.need(Lease, held).holder != self._me:
                 return self._take("experimenter", [work])[0]

@@ -42,7 +42,11 @@ def default_key() -> Path:
     return path
 
 
+def as_actor_name(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9._@+-]+", "-", text).strip("._@+-")[:64]
+
+
 def login_name() -> str:
     with suppress(KeyError, OSError):
-        return re.sub(r"[^A-Za-z0-9._@+-]+", "-", getpass.getuser()).strip("._@+-")[:64] or "founder"
+        return as_actor_name(getpass.getuser()) or "founder"
     return "founder"

@@ -53,7 +53,7 @@ class Files(dict[str, bytes]):
     """The files of one event, under names that the format allows."""
 
     def add(self, wanted: str, source: StrPath | bytes) -> str:
-        content = source if isinstance(source, bytes) else _read(Path(source))
+        content = source if isinstance(source, bytes) else read_capped(Path(source))
         if len(content) > MAX_FILE_BYTES:
             raise InputError(
                 "file_too_large",
@@ -128,7 +128,8 @@ def _number(value: object) -> object:
     return float(value) if isinstance(value, SupportsFloat) and not isinstance(value, int) else value
 
 
-def _read(path: Path) -> bytes:
+def read_capped(path: Path) -> bytes:
+    """At most one byte past the limit on files, which is enough to refuse it."""
     try:
         with path.open("rb") as file:
             return file.read(MAX_FILE_BYTES + 1)

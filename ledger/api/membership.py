@@ -1,10 +1,9 @@
 """Whether a key may write yet and, if not, what to ask an administrator for."""
 
-import re
 import shlex
 from itertools import count
 
-from ledger.api.founding import login_name
+from ledger.api.founding import as_actor_name, login_name
 from ledger.api.journal import Journal
 from ledger.events.terms import ActorKind
 from ledger.rules.records import Actor, KeyOwner
@@ -24,7 +23,7 @@ def membership(journal: Journal, now: Snapshot, name: str | None, kind: ActorKin
     key = journal.signer.key
     owner, enrol = now.state.get(KeyOwner, key), None
     if owner is None:
-        wanted = re.sub(r"[^A-Za-z0-9._@+-]+", "-", name or "").strip("._@+-")[:60] or login_name()[:60]
+        wanted = (as_actor_name(name or "") or login_name())[:60]
         names = (wanted if number == 1 else f"{wanted}-{number}" for number in count(1))
         free = next(one for one in names if now.state.get(Actor, one) is None)
         roles = ["--role", "ideator", "--role", "experimenter", *(["--agent"] if kind == "agent" else [])]

@@ -9,7 +9,7 @@ import msgspec
 
 from ledger.api.base import check_choice
 from ledger.api.book import Ledger
-from ledger.api.inputs import Code
+from ledger.api.inputs import Code, read_capped
 from ledger.errors import InputError
 from ledger.events.terms import MAX_EVENT_BYTES, MAX_FILE_BYTES, MAX_FILES, Direction, ImportedStatus
 from ledger.interchange.commits import find_code
@@ -117,11 +117,7 @@ def import_log(
 
 
 def _read(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError("bad_path", f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
+    content = read_capped(path)
     if len(content) > MAX_FILE_BYTES:
         raise InputError("log_too_large", f"{path} is over 16 MiB.", "Import it in parts.")
     return content

@@ -32,9 +32,7 @@ class Chooser:
         key = book.key_path.resolve()
         private = [book.path.resolve(), key, key.with_name(f"{key.name}.pub")]
         self._found = snapshot(target, [*private, *(target.root / link for link in objective.link)])
-        self.line = Line(
-            target, book.checkpoint().partition(":")[0], objective.name, objective.commit, self._found.tree
-        )
+        self.line = Line(target, book.event_id(0) or "", objective.name, objective.commit, self._found.tree)
 
     def working_tree(self) -> Candidate:
         target, found = self._target, self._found

@@ -13,6 +13,10 @@ _MOST_PAUSE = 60.0  # a sleeping machine's timers stand still, so look at the cl
 _LEAST_RETRY_PAUSE = 1.0  # so that a remote that is down does not keep the ledger locked
 
 
+def renew_for_longest(book: Ledger, work: str) -> None:
+    book.renew(work, ttl=next(one.value for one in book.config().settings if one.key == "work.max_lease"))
+
+
 @contextmanager
 def renewing(book: Ledger, token: str, expires: str) -> Iterator[None]:
     """Renews whenever half of the lease is gone. If that is refused, the next write says why."""

@@ -7,6 +7,7 @@ from ledger.api.book import Ledger
 from ledger.api.inputs import Code
 from ledger.api.reader import T
 from ledger.errors import RuleError, UnavailableError, VerificationError
+from ledger.lab.renewal import renew_for_longest
 from ledger.storage.lock import locked
 
 _MOST_RESUMABLE = 20  # how many proposals back a repeated `try` looks for itself
@@ -49,7 +50,7 @@ def lease_or_resume(book: Ledger, hypothesis: str) -> str:
 def hold_for_verdict(book: Ledger, work: str) -> None:
     """Nobody else is waiting for a try, and its owner may be asleep, so it gets the longest lease."""
     with suppress(UnavailableError, VerificationError):  # the advice stands without the remote
-        book.renew(work, ttl=next(one.value for one in book.config().settings if one.key == "work.max_lease"))
+        renew_for_longest(book, work)
 
 
 def with_room(book: Ledger, begin: Callable[[], T]) -> T:

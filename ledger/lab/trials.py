@@ -21,7 +21,7 @@ from ledger.stats.sequential import DEFAULT_MAX_RUNS
 from ledger.storage.places import StrPath
 from ledger.target.repository import Target
 from ledger.views.direction import ObjectiveView
-from ledger.views.snapshot import SHORT_ID
+from ledger.views.snapshot import SHORT_ID, is_hypothesis_id
 
 _VERDICTS: dict[str | None, tuple[Verdict, str]] = {
     "better": ("accepted", "--accept"),
@@ -119,7 +119,7 @@ class Lab:
     def take_up(self, work: str, *, base: str | None = None, worktree: bool = False) -> Prepared:
         """The code is what a follow-up doubts, else what the hypothesis came with, else the working tree."""
         book = self.book
-        package = None if SHORT_ID.fullmatch(work) and work[0] in "Hh" else book.package(work)
+        package = None if is_hypothesis_id(work) else book.package(work)
         aim, hypothesis = book.objective_for(work), package.hypotheses[0] if package else book.hypothesis(work)
         chooser = Chooser(book, self.target, aim, base)
         candidate = self._checked(aim, chooser.working_tree() if worktree else chooser.for_work(hypothesis))

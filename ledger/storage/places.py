@@ -21,5 +21,9 @@ def common_git_folder(start: Path) -> Path:
     return (start / os.fsdecode(found.removesuffix(b"\n"))).resolve()
 
 
+def is_in_use(folder: Path) -> bool:
+    return folder.exists() and (not folder.is_dir() or any(folder.iterdir()))
+
+
 def default_key_path() -> Path:
     return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "research-ledger", "key")

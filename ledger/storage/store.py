@@ -14,6 +14,7 @@ from ledger.errors import InputError, UnavailableError
 from ledger.storage.git_command import git
 from ledger.storage.lock import locked
 from ledger.storage.packs import Pack
+from ledger.storage.places import is_in_use
 from ledger.storage.repository import REF, Repository, open_git
 from ledger.trust.growing_tree import GrowingTree
 from ledger.trust.layout import BRANCH
@@ -45,7 +46,7 @@ def writing(path: Path) -> Iterator[None]:
 @contextmanager
 def new_repository(path: Path) -> Iterator[Repository]:
     """A locked repository with no ledger yet. The lock file marks the folder as ours, so a killed run can resume."""
-    if path.exists() and not (path / LOCK_NAME).exists() and (not path.is_dir() or any(path.iterdir())):
+    if not (path / LOCK_NAME).exists() and is_in_use(path):
         existing = open_git(path)
         if existing is None or not existing.is_bare:
             raise InputError("folder_in_use", f"{path} is in use.", "Pass --ledger with a new or empty folder.")

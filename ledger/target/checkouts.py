@@ -4,14 +4,14 @@ from pathlib import Path
 
 from ledger.api.book import Ledger
 from ledger.errors import InputError
-from ledger.storage.places import StrPath
+from ledger.storage.places import StrPath, is_in_use
 from ledger.target.repository import Target
 
 
 def checkout(book: Ledger, name: str, folder: StrPath, *, target: StrPath | None = None, base: bool = False) -> str:
     """Rebuilds what an experiment or hypothesis ran, or its base, in a new or empty folder. Returns the tree's id."""
     place = Path(folder)
-    if place.exists() and (not place.is_dir() or any(place.iterdir())):
+    if is_in_use(place):
         raise InputError("folder_in_use", f"{place} is in use.", "Give a new or empty folder.")
     repository, code = Target.required(target), book.code(name)
     repository.rebuild(code)

@@ -68,6 +68,9 @@ class Target:
     def diff(self, old: str, new: str) -> bytes:
         return git(self.root, "diff-tree", *PATCH_OPTIONS, old, new)
 
+    def empty_tree(self) -> str:
+        return self.text("hash-object", "-t", "tree", "--stdin")
+
     def diffstat(self, old: str, new: str) -> str:
         return self.text("-c", "core.quotePath=false", "diff-tree", "-r", "--stat=100,60,20", "--no-color", old, new)
 
@@ -75,7 +78,7 @@ class Target:
         """The new mode and id of each changed file that a path or wildcard matches. With no `old`, all are new."""
         if not patterns:
             return {}
-        old = old or self.text("hash-object", "-t", "tree", "--stdin")
+        old = old or self.empty_tree()
         specs = (f":(top){pattern}" for pattern in patterns)
         fields = self.names("diff-tree", "-r", "-z", "--no-renames", old, new, "--", *specs)
         return {path: " ".join(change.split()[1:4:2]) for change, path in zip(fields[::2], fields[1::2], strict=True)}

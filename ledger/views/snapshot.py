@@ -20,6 +20,10 @@ At = int | str | datetime | None
 SHORT_ID = re.compile(r"[LXI][0-9]+|H[0-9]+(\.[0-9]+)?", re.IGNORECASE)
 
 
+def is_hypothesis_id(name: str) -> bool:
+    return SHORT_ID.fullmatch(name) is not None and name[0] in "Hh"
+
+
 class View(msgspec.Struct, frozen=True):
     """Base of everything that the library returns. `ledger.to_json` turns one into plain dicts and lists."""
 
