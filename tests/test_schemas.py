@@ -6,6 +6,7 @@ from jsonschema import Draft202012Validator
 from ledger import Measurement, Sample, new_key
 from ledger.events.catalogue import EVENT_TYPES
 from ledger.events.schemas import schema_files
+from ledger.views.traces import TraceStep
 from tests.forger import Forger
 from tests.histories import ATTACKS, VALID
 from tests.support import ROOT, git, oid, runs
@@ -40,6 +41,7 @@ def write_every_type(team):
     runner.renew(token)
     runner.release(token, "busy")
     runner.salvage(token, Measurement([Sample(failure="crash", seed=1, seconds=2)], references={"s3://log": "0" * 64}))
+    runner.record_trace(token, "a script", [TraceStep(action="edit")], seconds=1, outcome="crashed", claims={"loss": 1})
     runner.record_baseline({"loss": 1})
     runner.import_history("old.tsv", [{"line": 2, "status": "kept", "value": 1, "columns": {"gpu": "a100"}}])
     team.result("H1", measured=runs(0.5, tree="a", environment="cpu", fingerprint="f" * 64), regressions=["memory"])

@@ -14,6 +14,7 @@ from ledger.api.queries import QueryMethods
 from ledger.api.reader import Progress, T
 from ledger.api.repair import RepairMethods
 from ledger.api.sharing import SharingMethods
+from ledger.api.traces import TraceMethods
 from ledger.errors import VerificationError
 from ledger.events.terms import ActorKind
 from ledger.storage.places import StrPath
@@ -21,7 +22,14 @@ from ledger.storage.repository import Repository
 
 
 class Ledger(
-    ActorMethods, DirectionMethods, DecisionMethods, IntegrationMethods, QueryMethods, RepairMethods, SharingMethods
+    ActorMethods,
+    DirectionMethods,
+    DecisionMethods,
+    IntegrationMethods,
+    QueryMethods,
+    RepairMethods,
+    SharingMethods,
+    TraceMethods,
 ):
     """A ledger, and the key to write to it with. Safe to share between threads, and to open in many processes.
 

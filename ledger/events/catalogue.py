@@ -43,6 +43,7 @@ EVENT_TYPES = {
     "followup.cancelled": ("results", "FollowUpCancelled"),
     "changeset.submitted": ("integration", "ChangeSetSubmitted"),
     "outcome.recorded": ("integration", "OutcomeRecorded"),
+    "trace.recorded": ("traces", "TraceRecorded"),
 }
 
 

@@ -35,6 +35,7 @@ PATTERNS = {
         rf"^{_VISIBLE}([^\x00-\x1f\x7f-\x9f<=>]{{0,98}}{_VISIBLE})?$",
         "a name of up to 100 characters, without control characters or < = >",
     ),
+    "parameter": (r"^[A-Za-z_][A-Za-z0-9_]{0,63}$", "up to 64 ASCII letters, digits and _, not starting with a digit"),
     "words": (r"[^\x00-\x20]", "more than white space"),
     "time": (_TIME, "a UTC time like 2026-03-08T21:04:05.123Z"),
     "sha256": (r"^[0-9a-f]{64}$", "64 lower-case hex digits"),
@@ -46,6 +47,7 @@ PATTERNS = {
 ActorName = Annotated[str, Field(pattern=PATTERNS["actor"][0])]
 ObjectiveName = Annotated[str, Field(pattern=PATTERNS["objective"][0])]
 MetricName = Annotated[str, Field(pattern=PATTERNS["metric"][0])]
+ParameterName = Annotated[str, Field(pattern=PATTERNS["parameter"][0])]
 Sha256 = Annotated[str, Field(pattern=PATTERNS["sha256"][0])]
 GitId = Annotated[str, Field(pattern=PATTERNS["git"][0])]
 PublicKey = Annotated[str, Field(pattern=PATTERNS["key"][0])]
@@ -57,6 +59,7 @@ Reason = Annotated[str, Field(max_length=MAX_TEXT, pattern=PATTERNS["words"][0])
 Label = Annotated[str, Field(max_length=2000, pattern=PATTERNS["words"][0])]
 Natural = Annotated[int, Field(ge=0, le=MAX_INTEGER)]
 Positive = Annotated[int, Field(ge=1, le=MAX_INTEGER)]
+ParameterValue = bool | int | float | Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")]
 
 HypothesisId = Annotated[str, Field(pattern=rf"^H{_COUNT}$")]
 RevisionId = Annotated[str, Field(pattern=rf"^H{_COUNT}\.{_COUNT}$")]

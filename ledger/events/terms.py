@@ -22,6 +22,8 @@ Verdict = Literal["accepted", "rejected", "inconclusive", "failed"]
 FollowUpKind = Literal["confirm", "expand", "challenge"]
 Outcome = Literal["merged", "declined", "abandoned", "released", "reverted"]
 ImportedStatus = Literal["kept", "discarded", "failed", "baseline", "unknown"]
+RunOutcome = Literal["finished", "crashed", "timed_out", "bad_reply", "protected_path", "interrupted"]
+ParameterValue = bool | int | float | str
 
 ROLES: Final[tuple[Role, ...]] = get_args(Role)
 WORK_ROLES: Final[tuple[WorkRole, ...]] = get_args(WorkRole)

@@ -9,13 +9,14 @@ from ledger.events.times import format_duration, seconds_between
 from ledger.rules.eligibility import check_available, check_may_lease
 from ledger.rules.experiments import open_experiment
 from ledger.rules.integration import open_integration
-from ledger.rules.lease_ends import active_lease, end_lease, held_lease, mark_subjects, save_lease
+from ledger.rules.lease_ends import active_lease, check_holder, end_lease, held_lease, mark_subjects, save_lease
 from ledger.rules.records import Actor, Lease
 from ledger.rules.state import Draft, claim_id, need, setting
 
 if TYPE_CHECKING:
     from ledger.events.event import Event
     from ledger.events.leases import LeaseCancelled, LeaseGranted, LeaseReleased, LeaseRenewed
+    from ledger.events.traces import TraceRecorded
 
 
 def grant(draft: Draft, event: Event, data: LeaseGranted) -> None:
@@ -47,6 +48,10 @@ def release(draft: Draft, event: Event, data: LeaseReleased) -> None:
 
 def cancel(draft: Draft, event: Event, data: LeaseCancelled) -> None:
     end_lease(draft, active_lease(draft, data.lease).id, "cancelled")
+
+
+def record_trace(draft: Draft, event: Event, data: TraceRecorded) -> None:
+    check_holder(need(draft, Lease, data.lease), event.actor)
 
 
 def _check_shape(data: LeaseGranted) -> None:

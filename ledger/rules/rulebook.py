@@ -52,6 +52,7 @@ _RULES: dict[str, tuple[Rule, tuple[Role, ...]]] = {
     "followup.cancelled": (results.cancel_follow_up, _ADMIN),
     "changeset.submitted": (integration.submit, ("integrator",)),
     "outcome.recorded": (integration.record_outcome, ("integrator", "admin")),
+    "trace.recorded": (leases.record_trace, ()),
 }
 
 

@@ -133,6 +133,11 @@ def _submitted(snapshot: Snapshot, data: Data) -> str:
     return f"submitted {data['integration']} as {data['ref']}{measured}"
 
 
+def _traced(snapshot: Snapshot, data: Data) -> str:
+    ended = data["outcome"].replace("_", " ") + (f" ({data['cause'].strip():.200})" if data.get("cause") else "")
+    return f"ran {data['agent']} for {data['seconds']:.1f}s under {_lease(snapshot, data)}: {ended}"
+
+
 # A string is a template over the event's data.
 _PHRASES: dict[str, str | Callable[[Snapshot, Data], str]] = {
     "ledger.created": "founded the ledger",
@@ -170,4 +175,5 @@ _PHRASES: dict[str, str | Callable[[Snapshot, Data], str]] = {
     "followup.cancelled": "cancelled the follow-up on {revision}",
     "changeset.submitted": _submitted,
     "outcome.recorded": "recorded {integration} as {outcome}",
+    "trace.recorded": _traced,
 }

@@ -1,0 +1,60 @@
+"""Runs somebody's command so that nothing which it starts outlives it, or us."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from ledger.events.times import format_duration
+
+# Outlives a killed runner just long enough to end its command: the read returns when the runner's pipe closes.
+_WATCHDOG = 'read -r _ || { kill -s KILL -- "-$1"; rm -rf -- "$2"; }'
+
+
+class Failure(NamedTuple):
+    words: str  # finishes the sentence "The command ..."
+    timed_out: bool = False
+
+
+def execute(
+    command: str | Sequence[str],
+    folder: Path,
+    variables: Mapping[str, str],
+    log: BinaryIO,
+    *,
+    limit: float | None,
+    scratch: Path | None = None,
+    stdin: BinaryIO | None = None,
+) -> Failure | None:
+    """A string goes to the shell. `scratch` is removed if this process is killed meanwhile."""
+    quiet = subprocess.DEVNULL
+    try:
+        process = subprocess.Popen(
+            command,
+            shell=isinstance(command, str),
+            cwd=folder,
+            env=variables,
+            stdin=stdin or quiet,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+    except OSError as error:
+        return Failure(f"could not start ({error.strerror})")
+    guard = ["/bin/sh", "-c", _WATCHDOG, "watchdog", str(process.pid), str(scratch or "")]
+    watchdog = subprocess.Popen(guard, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True)
+    try:
+        status = process.wait(limit)
+    except subprocess.TimeoutExpired:
+        return Failure(f"timed out after {format_duration(max(1, round(limit or 0)))}", timed_out=True)
+    finally:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+        watchdog.communicate(b"\n")
+    if status < 0:
+        return Failure(f"was killed by signal {-status}")
+    return Failure(f"exited with status {status}") if status else None

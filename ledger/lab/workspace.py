@@ -1,0 +1,84 @@
+"""A scratch checkout of one tree, and the environment that commands get there."""
+
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from ledger.events.terms import ParameterValue
+from ledger.lab.live_tree import undo_installs
+from ledger.storage.git_command import clean_environment
+from ledger.target.repository import Target
+from ledger.views.direction import ObjectiveView
+
+Parameters = Mapping[str, ParameterValue]
+_WITHHELD = ("LEDGER_KEY", "LEDGER_TOKEN", "LEDGER_DIR", "OLDPWD")
+
+
+def without_secrets() -> dict[str, str]:
+    """This process's environment, less what would let a command act in the ledger or take over our parameters."""
+    inherited = clean_environment().items()
+    return {name: value for name, value in inherited if name not in _WITHHELD and not name.startswith("LEDGER_PARAM")}
+
+
+class Workspace(NamedTuple):
+    checkout: Path
+    live_tree: Path
+
+    @property
+    def scratch(self) -> Path:
+        """Holds the checkout, and goes with it."""
+        return self.checkout.parent
+
+    def variables(self, seed: int | None = None, parameters: Parameters | None = None) -> dict[str, str]:
+        variables = without_secrets()
+        for name in ("PATH", "PYTHONPATH"):
+            entries = [self._in_checkout(entry) for entry in variables.get(name, "").split(os.pathsep) if entry]
+            first = [str(Path(__file__).with_name("redirect"))] if name == "PYTHONPATH" else []
+            variables[name] = os.pathsep.join(first + entries)
+        variables.setdefault("PYTHONUNBUFFERED", "1")  # or a run that is killed would take its last words with it
+        places = {"LEDGER_LIVE_TREE": self.live_tree, "LEDGER_CHECKOUT": self.checkout, "PWD": self.checkout}
+        variables |= {name: str(path) for name, path in places.items()}
+        if seed is not None:
+            variables["LEDGER_SEED"] = str(seed)
+        if parameters:
+            variables["LEDGER_PARAMS"] = json.dumps(dict(parameters))
+            for name, value in parameters.items():
+                variables[f"LEDGER_PARAM_{name.upper()}"] = value if isinstance(value, str) else json.dumps(value)
+        return variables
+
+    def _in_checkout(self, entry: str) -> str:
+        if Path(entry).is_relative_to(self.live_tree):
+            there = self.checkout / Path(entry).relative_to(self.live_tree)
+            if there.exists() and not there.samefile(entry):
+                return str(there)
+        return entry
+
+
+@contextmanager
+def workspace(target: Target, objective: ObjectiveView, tree: str) -> Iterator[Workspace]:
+    with tempfile.TemporaryDirectory(prefix="ledger-run-", ignore_cleanup_errors=True) as scratch:
+        checkout = Path(scratch).resolve() / (target.root.name or "target")
+        target.export(tree, checkout)
+        target.lend_history(tree, checkout)
+        for link in sorted(objective.link):
+            _link(checkout, link, target.root)
+        try:
+            yield Workspace(checkout, target.root)
+        finally:
+            undo_installs(target, objective, checkout)
+
+
+def _link(checkout: Path, link: str, live_tree: Path) -> None:
+    place = checkout / link
+    if not place.parent.resolve().is_relative_to(checkout):
+        return  # under another link, which already brings it
+    if place.is_dir() and not place.is_symlink():
+        shutil.rmtree(place)
+    place.unlink(missing_ok=True)
+    place.parent.mkdir(parents=True, exist_ok=True)
+    place.symlink_to(live_tree / link)
