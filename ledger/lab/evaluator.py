@@ -4,20 +4,21 @@ import hashlib
 import os
 import secrets
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from ledger.api.inputs import Sample
-from ledger.errors import InputError
+from ledger.errors import InputError, UnavailableError
 from ledger.events.terms import Side
 from ledger.lab.fingerprint import fingerprint
 from ledger.lab.live_tree import check_commands
 from ledger.lab.logs import last_line, metrics_part, shortened
 from ledger.lab.metrics import read_for
-from ledger.lab.processes import execute
+from ledger.lab.processes import Stop, execute
 from ledger.lab.workspace import Parameters, workspace
 from ledger.storage.lock import locked
 from ledger.target.repository import Target
@@ -27,18 +28,42 @@ from ledger.views.direction import ObjectiveView
 class Run(NamedTuple):
     sample: Sample
     log: bytes
+    environment: str  # the label of the machine that ran it
 
 
 def fresh_seed() -> int:
     return secrets.randbelow(2**31)
 
 
-@contextmanager
-def taking_turns(environment: str) -> Iterator[None]:
-    """Runs that share a label on one machine would disturb each other."""
-    label = hashlib.sha256(environment.encode(errors="replace")).hexdigest()[:16]
-    with locked(Path(tempfile.gettempdir(), f"ledger-turn-{os.getuid()}-{label}"), patience=float("inf")):
-        yield
+class Turn:
+    """Runs that share a label on one machine would disturb each other, so only those of one `Turn` overlap."""
+
+    def __init__(self, environment: str) -> None:
+        label = hashlib.sha256(environment.encode(errors="replace")).hexdigest()[:16]
+        self._path = Path(tempfile.gettempdir(), f"ledger-turn-{os.getuid()}-{label}")
+        self._lock, self._held, self._runs = threading.Lock(), ExitStack(), 0
+
+    @contextmanager
+    def taken(self, stop: Stop | None = None) -> Iterator[None]:
+        with self._lock:
+            while not self._runs:
+                if stop:
+                    stop.check()
+                with suppress(UnavailableError):
+                    self._held.enter_context(locked(self._path, patience=0.2))
+                    break
+            self._runs += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._runs -= 1
+                if not self._runs:
+                    self._held.close()
+
+
+def taking_turns(environment: str) -> AbstractContextManager[None]:
+    return Turn(environment).taken()
 
 
 class Evaluator:
@@ -49,6 +74,7 @@ class Evaluator:
         self.target = target
         self.objective = objective
         self.environment = environment
+        self.turn = Turn(environment)
         self._steps = {"The set-up": objective.setup, "The command": objective.command}
 
     def check(self, tree: str) -> str:
@@ -56,27 +82,32 @@ class Evaluator:
         check_commands(self.target, self.objective, tree)
         return fingerprint(self.target, self.objective, tree)
 
-    def run(self, tree: str, side: Side, parameters: Parameters | None = None) -> Run:
+    def run(self, tree: str, side: Side, parameters: Parameters | None = None, stop: Stop | None = None) -> Run:
         seed, limit = fresh_seed(), self.objective.timeout_seconds
         with (
-            taking_turns(self.environment),
+            self.turn.taken(stop),
             workspace(self.target, self.objective, tree) as place,
             tempfile.TemporaryFile() as log,
         ):
+
+            def ended(metrics: dict[str, float], failure: str | None, seconds: float) -> Run:
+                return Run(Sample(metrics, side, failure, seed, seconds), shortened(log), self.environment)
+
             for label, command in self._steps.items():
                 if command is None:
                     continue
                 offset, started = log.seek(0, os.SEEK_END), time.monotonic()
                 variables = place.variables(seed, parameters)
-                if problem := execute(command, place.checkout, variables, log, limit=limit, scratch=place.scratch):
-                    failure = f"{label} {problem.words}{last_line(log)}"
-                    return Run(Sample({}, side, failure, seed, seconds_since(started)), shortened(log))
-            seconds = seconds_since(started)
+                problem = execute(
+                    command, place.checkout, variables, log, limit=limit, scratch=place.scratch, stop=stop
+                )
+                seconds = seconds_since(started)
+                if problem:
+                    return ended({}, f"{label} {problem.words}{last_line(log)}", seconds)
             try:
-                metrics = read_for(self.objective, metrics_part(log, offset)).metrics
+                return ended(read_for(self.objective, metrics_part(log, offset)).metrics, None, seconds)
             except InputError as error:
-                return Run(Sample({}, side, error.message, seed, seconds), shortened(log))
-            return Run(Sample(metrics, side, None, seed, seconds), shortened(log))
+                return ended({}, error.message, seconds)
 
 
 def seconds_since(started: float) -> float:

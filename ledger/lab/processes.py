@@ -3,8 +3,10 @@
 import os
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -19,6 +21,42 @@ class Failure(NamedTuple):
     timed_out: bool = False
 
 
+class Stop:
+    """Lets one thread kill the commands that others wait for. They get a `CancelledError`, never a failure."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._groups: set[int] = set()
+        self._is_set = False
+
+    def set(self) -> None:
+        with self._lock:
+            self._is_set = True
+            for group in self._groups:
+                _kill(group)
+
+    def check(self) -> None:
+        if self._is_set:
+            raise CancelledError
+
+    @contextmanager
+    def watching(self, group: int) -> Iterator[None]:
+        with self._lock:
+            self.check()
+            self._groups.add(group)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._groups.remove(group)
+        self.check()
+
+
+def _kill(group: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, signal.SIGKILL)
+
+
 def execute(
     command: str | Sequence[str],
     folder: Path,
@@ -28,6 +66,7 @@ def execute(
     limit: float | None,
     scratch: Path | None = None,
     stdin: BinaryIO | None = None,
+    stop: Stop | None = None,
 ) -> Failure | None:
     """A string goes to the shell. `scratch` is removed if this process is killed meanwhile."""
     quiet = subprocess.DEVNULL
@@ -47,12 +86,12 @@ def execute(
     guard = ["/bin/sh", "-c", _WATCHDOG, "watchdog", str(process.pid), str(scratch or "")]
     watchdog = subprocess.Popen(guard, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True)
     try:
-        status = process.wait(limit)
+        with (stop or Stop()).watching(process.pid):
+            status = process.wait(limit)
     except subprocess.TimeoutExpired:
         return Failure(f"timed out after {format_duration(max(1, round(limit or 0)))}", timed_out=True)
     finally:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
+        _kill(process.pid)
         process.wait()
         watchdog.communicate(b"\n")
     if status < 0:
