@@ -35,7 +35,7 @@ bench: $(VENV)/.tools
 	$(BIN)/python benchmarks/race.py
 
 schemas: $(VENV)/.product
-	$(BIN)/python -m ledger.events.schemas schemas
+	$(BIN)/python -m ledger.schema_files schemas
 
 # Adds the samples that are missing. Existing ones define the format, so they are never written again.
 samples: $(VENV)/.tools

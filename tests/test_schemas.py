@@ -5,7 +5,7 @@ from jsonschema import Draft202012Validator
 
 from ledger import Measurement, Sample, new_key
 from ledger.events.catalogue import EVENT_TYPES
-from ledger.events.schemas import schema_files
+from ledger.schema_files import schema_files
 from ledger.views.traces import TraceStep
 from tests.forger import Forger
 from tests.histories import ATTACKS, VALID
@@ -16,9 +16,11 @@ VALIDATOR = Draft202012Validator(SCHEMA)
 
 
 def test_committed_schemas_are_the_models():
-    committed = {path.name: path.read_text() for path in (ROOT / "schemas").glob("*.json")}
+    folder = ROOT / "schemas"
+    committed = {str(path.relative_to(folder)): path.read_text() for path in folder.rglob("*.json")}
     assert committed == schema_files(), "run `make schemas`"
-    Draft202012Validator.check_schema(SCHEMA)
+    for text in committed.values():
+        Draft202012Validator.check_schema(json.loads(text))
 
 
 def write_every_type(team):

@@ -22,8 +22,11 @@ _ideator_token = click.option(
 def propose(session: Session, title: str, token: str | None, **fields: Any) -> None:
     """Propose a change and its expected effect."""
     given = {key: value for key, value in fields.items() if value is not None}
-    done = session.book.propose(title, token=token or session.ideator_token(), **given)
+    done = session.book.propose(title, token=token or session.ideator_token(), find_similar=True, **given)
     session.say(done, about_hypothesis(done))
+    for one in done.similar:
+        earlier = f"{one.hypothesis}, which is {one.outcome}" if one.hypothesis else "an imported row"
+        session.warn(f"{done.hypothesis} looks like a near-duplicate of {earlier}: {one.title:.200}")
 
 
 @options.command('ledger revise H3 --title "Halve the batch size and the learning rate"')

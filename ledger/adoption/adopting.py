@@ -39,12 +39,10 @@ def _offer(lab: Lab, name: str, branch: str, base: str | None, max_runs: int) ->
         with suppress(LedgerError):  # frees the hypotheses, so that the same command can be run again
             book.release(name, "Its branch could not be prepared")
         raise
-    if any(one.finding.advice in ("worse", "failed") for one in made.measured):
+    if made.is_harmful():
         note = f"{name} is not submitted, given that measurement. To give it up: ledger work release {name}"
         return msgspec.structs.replace(made, notes=[*made.notes, note])
-    together = [f"Together: {one.finding.reason}" for one in made.measured]
-    reason = " ".join([f"They apply to {made.base} with no conflict.", *together])
-    status = submit(book, name, f"branch {branch}", reason).status
+    status = submit(book, name, f"branch {branch}", made.compatibility()).status
     return msgspec.structs.replace(made, status=status, next="ledger integrate scan --record  # once it is merged")
 
 

@@ -45,6 +45,13 @@ class PreparedBranch(View, frozen=True):
     push: str | None  # the command, if the target has a remote
     next: str
 
+    def is_harmful(self) -> bool:
+        return any(one.finding.advice in ("worse", "failed") for one in self.measured)
+
+    def compatibility(self) -> str:
+        together = [f"Together: {one.finding.reason}" for one in self.measured]
+        return " ".join([f"They apply to {self.base} with no conflict.", *together])
+
 
 class _Kept(msgspec.Struct):
     """What waits here for `submit`, since only a change set can carry an integrator's measurement."""

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, get_args
 
+from msgspec.structs import asdict
+
 from ledger.api.base import Receipt, check_choice, command, listed
 from ledger.api.code import CodeMethods
 from ledger.api.inputs import Attachments, Code, Files
@@ -13,6 +15,7 @@ from ledger.rules.lease_ends import held_lease
 from ledger.rules.records import HypothesisStatus, Lease
 from ledger.rules.state import next_id
 from ledger.storage.places import StrPath
+from ledger.views.duplicates import Similar, near_duplicates
 from ledger.views.snapshot import SHORT_ID
 
 _MOST_TITLE = 2000
@@ -22,6 +25,10 @@ class HypothesisReceipt(Receipt, frozen=True):
     hypothesis: str
     revision: str
     status: HypothesisStatus
+
+
+class ProposalReceipt(HypothesisReceipt, frozen=True):
+    similar: list[Similar]
 
 
 class HypothesisMethods(LeaseMethods, CodeMethods):
@@ -37,15 +44,18 @@ class HypothesisMethods(LeaseMethods, CodeMethods):
         attach: Attachments = (),
         reserved: bool = False,
         token: str | None = None,
-    ) -> HypothesisReceipt:
+        find_similar: bool = False,
+    ) -> ProposalReceipt:
         """`objective` may be left out while there is only one. Passing an ideator's token finishes that lease.
 
         A `reserved` hypothesis is one that you will run yourself: it is not offered to experimenters.
+        With `find_similar`, the receipt names near-duplicates among earlier ideas.
         """
         lease = None if token is None else self._lease(token, "ideator")
         if lease is not None and objective is None and not SHORT_ID.fullmatch(lease.subjects[0]):
             objective = lease.subjects[0]
         files, name = Files(), next_id(self._now.state, "H")
+        similar = near_duplicates(self._now, title) if find_similar else []
         change = files.add_change(patch)
         files.add_all(attach)
         self._append(
@@ -60,7 +70,7 @@ class HypothesisMethods(LeaseMethods, CodeMethods):
             reserved=reserved,
             **change,
         )
-        return self._hypothesis_receipt(name)
+        return ProposalReceipt(**asdict(self._hypothesis_receipt(name)), similar=similar)
 
     @command
     def revise(

@@ -1,5 +1,9 @@
 """What the holder of a lease needs in order to do the work."""
 
+from typing import Any
+
+import msgspec
+
 from ledger.events.terms import WorkRole, hypothesis_of
 from ledger.rules.records import Experiment, Lease, LeaseStatus, Objective
 from ledger.rules.state import setting
@@ -10,7 +14,9 @@ from ledger.views.search import Hit, recent, related
 from ledger.views.snapshot import Snapshot, View
 from ledger.views.work import revision_of, shown_subject
 
+MAX_HISTORY_BYTES = 64 << 10
 _MOST_RELATED = 8
+_CUTS = ((16, 4000), (8, 2000), (4, 1000), (2, 500), (1, 200))  # items of a list, and characters of a text
 
 
 class Package(View, frozen=True):
@@ -29,7 +35,8 @@ class Package(View, frozen=True):
     hypotheses: list[HypothesisView]  # the subjects, with their evidence
     follow_up: FollowUpView | None
     best: Row | None
-    related: list[Hit]
+    related: list[Hit]  # earlier attempts, the most alike first
+    shortened: bool = False  # to fit; `show` has it all
 
 
 def package(snapshot: Snapshot, lease: Lease) -> Package:
@@ -45,7 +52,7 @@ def package(snapshot: Snapshot, lease: Lease) -> Package:
         for hit in recent(snapshot, objective.id, _MOST_RELATED - len(earlier)):
             earlier += [] if (hit.hypothesis or hit.text) in seen else [hit]
             seen.add(hit.hypothesis or hit.text)
-    return Package(
+    whole = Package(
         lease=lease.id,
         role=lease.role,
         holder=lease.holder,
@@ -63,3 +70,39 @@ def package(snapshot: Snapshot, lease: Lease) -> Package:
         best=best_row(snapshot, objective),
         related=earlier,
     )
+    return _fitted(whole)
+
+
+def _fitted(whole: Package) -> Package:
+    """Only history is cut, the oldest first. What administrators wrote does not grow with it, and stays whole."""
+    fitted = whole
+    for items, characters in _CUTS:
+        history = (fitted.hypotheses, fitted.follow_up, fitted.best, fitted.related)
+        if len(msgspec.json.encode(history)) <= MAX_HISTORY_BYTES:
+            break
+        fitted = msgspec.structs.replace(
+            whole,
+            hypotheses=[_cut(_up_to_subject(one), items, characters) for one in whole.hypotheses[:items]],
+            follow_up=_cut(whole.follow_up, items, characters),
+            best=_cut(whole.best, items, characters),
+            related=[_cut(hit, items, characters) for hit in whole.related],
+            shortened=True,
+        )
+    return fitted
+
+
+def _up_to_subject(view: HypothesisView) -> HypothesisView:
+    return msgspec.structs.replace(view, revisions=view.revisions[: int(view.revision.partition(".")[2])])
+
+
+def _cut(value: Any, items: int, characters: int) -> Any:
+    if isinstance(value, View):
+        fields = msgspec.structs.asdict(value).items()
+        return type(value)(**{name: _cut(field, items, characters) for name, field in fields})
+    if isinstance(value, str):
+        return value if len(value) <= characters else f"{value[:characters]}..."
+    if isinstance(value, dict):
+        return dict(list(value.items())[: 4 * items])
+    if isinstance(value, list | tuple) and not all(isinstance(item, float) for item in value):
+        return type(value)(_cut(item, items, characters) for item in value[-items:])
+    return value

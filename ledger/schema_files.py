@@ -1,12 +1,14 @@
-"""Generates the JSON Schemas from the models: `python -m ledger.events.schemas FOLDER`."""
+"""Generates the JSON Schemas from the models: `python -m ledger.schema_files FOLDER`."""
 
 import json
 import sys
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
+from ledger.agents.replies import REPLIES
 from ledger.events.catalogue import EVENT_TYPES, model_for
 from ledger.events.envelope import Envelope
 from ledger.events.terms import FORMAT
@@ -34,8 +36,14 @@ def event_schema() -> dict[str, Any]:
     return {"$schema": GenerateJsonSchema.schema_dialect, **schema, "allOf": cases, **definitions}
 
 
+def model_schema(model: type[BaseModel]) -> dict[str, Any]:
+    schema = model.model_json_schema(schema_generator=_WithoutFieldTitles)
+    return {"$schema": GenerateJsonSchema.schema_dialect, **schema}
+
+
 def schema_files() -> dict[str, str]:
-    return {"event.schema.json": json.dumps(event_schema(), indent=2) + "\n"}
+    schemas = {"event": event_schema(), **{f"replies/{role}": model_schema(model) for role, model in REPLIES.items()}}
+    return {f"{name}.schema.json": json.dumps(schema, indent=2) + "\n" for name, schema in schemas.items()}
 
 
 if __name__ == "__main__":

@@ -1,0 +1,60 @@
+"""The code that an agent is given, and the code that it leaves."""
+
+import shutil
+from contextlib import suppress
+
+from ledger.api.book import Ledger
+from ledger.api.inputs import Code
+from ledger.errors import InputError
+from ledger.lab.workspace import Workspace
+from ledger.target.repository import Target
+from ledger.target.snapshots import snapshot
+from ledger.views.direction import ObjectiveView
+
+_MOST_WEIGHED = 10  # recent acceptances
+
+
+def starting_code(book: Ledger, target: Target, objective: ObjectiveView, base: str | None) -> Code:
+    """Unchanged code: `base`, or else the best recent acceptance that was built on HEAD, or else HEAD."""
+    commit = target.resolve(base or "HEAD", "commit")
+    if commit is None:
+        hint = "Give a commit with --base." if base else "Commit the unchanged code first."
+        raise InputError("bad_base", f"{base or 'HEAD'!r:.80} names no commit here.", hint)
+    tree = target.resolve(commit, "tree") or ""
+    if base is None:
+        tree = _best_on(book, target, objective, tree)
+    return Code(target.published_ancestor(commit) or commit, tree, tree)
+
+
+def _best_on(book: Ledger, target: Target, objective: ObjectiveView, head: str) -> str:
+    kept = [book.experiment(one.experiment) for one in book.kept(objective.name)[-_MOST_WEIGHED:] if one.tree]
+    sign = 1 if objective.direction == "minimize" else -1
+    comparable = [one for one in reversed(kept) if one.value is not None and one.metric == objective.metric]
+    for one in sorted(comparable, key=lambda one: sign * (one.value or 0)):
+        beneath = (one.experiment, *(below.experiment for below in book.foundations(one.experiment)))
+        if any(book.code(name).base == head for name in reversed(beneath)):
+            with suppress(InputError):
+                target.rebuild(code := book.code(one.experiment))
+                return code.tree
+    return head
+
+
+def proposed_patch(book: Ledger, revision: str) -> bytes:
+    change = book.change(revision)
+    return change.patch if isinstance(change, Code) else change or b""
+
+
+def edited_tree(target: Target, objective: ObjectiveView, place: Workspace, start: str) -> str:
+    """What the checkout now holds, as a tree of the target."""
+    # Whatever the agent did to this repository, such as committing or hiding a file, must not count.
+    shutil.rmtree(place.checkout / ".git", ignore_errors=True)
+    place.checkout.mkdir(exist_ok=True)
+    target.lend_history(start, place.checkout)
+    scratch = Target(place.checkout)
+    links = [link for link in objective.link if (place.checkout / link).is_symlink()]
+    if links:  # they stand where the tree may have files of its own
+        tracked = scratch.text("ls-files", "-z", "--", *(f":(literal){link}" for link in links))
+        scratch.text("update-index", "-z", "--force-remove", "--stdin", stdin=tracked.encode(errors="surrogateescape"))
+    tree = snapshot(scratch, [place.checkout / link for link in links]).tree
+    tree = scratch.overlay(tree, scratch.changes(tree, start, links))
+    return target.apply(start, scratch.diff(start, tree))

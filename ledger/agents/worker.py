@@ -1,0 +1,165 @@
+"""The loop that serves one role with one program: request work, run the agent, submit."""
+
+import random
+import shlex
+import time
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from ledger.agents import integrating
+from ledger.agents.assignments import Assignment, OutOfTimeError
+from ledger.agents.programs import Program
+from ledger.api.base import check_choice
+from ledger.api.book import Ledger
+from ledger.api.leases import Grant
+from ledger.errors import LedgerError, NoWorkError, RuleError, UnavailableError, VerificationError
+from ledger.events.terms import WORK_ROLES, RunOutcome, WorkRole
+from ledger.events.times import Duration, parse_duration
+from ledger.lab.comparison import Notify
+from ledger.lab.trials import Lab
+from ledger.stats.sequential import DEFAULT_MAX_RUNS
+from ledger.storage.places import StrPath
+from ledger.target.repository import Target
+from ledger.views.snapshot import View
+
+_FIRST_PAUSE = 0.25
+_FAILING_PAUSES = 10  # how many times `poll` an agent that keeps failing may rest
+_PASSING = ("on_hold", "too_many_leases")
+_FATAL = ("missing_role", "unknown_key", "revoked_key", "replaced_key")
+_MOST_CONSIDERED = 100
+
+
+class TaskReport(View, frozen=True):
+    lease: str
+    subject: str
+    experiment: str | None
+    outcome: RunOutcome  # of the agent's run
+    done: bool  # the work was submitted or, for an experiment, measured
+    summary: str
+
+
+class Shift(View, frozen=True):
+    tasks: list[TaskReport]
+    interrupted: bool
+
+
+class Worker:
+    """Serves `role` with `command`, a program and its arguments. `name` labels that set-up in traces and scores."""
+
+    def __init__(
+        self,
+        book: Ledger,
+        role: WorkRole,
+        command: Sequence[str],
+        *,
+        name: str | None = None,
+        objective: str | None = None,
+        target: StrPath | None = None,
+        base: str | None = None,
+        timeout: Duration = "1h",
+        ttl: Duration | None = None,
+        ask_verdict: bool = False,
+        max_runs: int = DEFAULT_MAX_RUNS,
+        environment: str | None = None,
+        notify: Notify | None = None,
+    ) -> None:
+        check_choice("role that takes work", role, WORK_ROLES)
+        self._book, self._role, self._objective, self._base, self._ttl = book, role, objective, base, ttl
+        self._program = Program(command, parse_duration(timeout))
+        self._name = (name or "").strip()[:200] or _label(command)
+        self._ask_verdict, self._max_runs = ask_verdict, max_runs
+        self._notify: Notify = notify or (lambda line: None)
+        self._failures: Counter[str] = Counter()
+        found = Target.required(target) if role == "experimenter" or target else Target.around()
+        self._lab = None
+        if found is not None and (role == "experimenter" or found.resolve("HEAD", "commit")):
+            self._lab = Lab(book, found.root, environment=environment, notify=notify)
+
+    def run(
+        self,
+        *,
+        once: bool = False,
+        max_tasks: int | None = None,
+        budget: Duration | None = None,
+        poll: Duration = "30s",
+    ) -> Shift:
+        """Works until a limit or Ctrl-C. `once` does one task, and raises whatever it would otherwise wait out."""
+        deadline = None if budget is None else time.monotonic() + parse_duration(budget)
+        longest, pause, said = parse_duration(poll), 0.0, ""
+        reports: list[TaskReport] = []
+        try:
+            while deadline is None or time.monotonic() < deadline:
+                try:
+                    grant = self._request()
+                except (NoWorkError, RuleError, UnavailableError, VerificationError) as error:
+                    if once or (isinstance(error, RuleError) and error.code not in _PASSING):
+                        raise
+                    if said != error.code:
+                        self._notify(f"Waiting. {error}")
+                    pause, said = min(longest, max(_FIRST_PAUSE, 1.5 * pause)), error.code
+                else:
+                    reports.append(report := self._serve(grant, deadline, strict=once))
+                    if once or len(reports) == max_tasks:
+                        break
+                    slower = min(_FAILING_PAUSES * longest, max(_FIRST_PAUSE, 2 * pause))
+                    pause, said = 0 if report.done else slower, ""
+                rest = pause * random.uniform(0.5, 1)
+                time.sleep(rest if deadline is None else max(0, min(rest, deadline - time.monotonic())))
+        except KeyboardInterrupt:
+            return Shift(reports, interrupted=True)
+        return Shift(reports, interrupted=False)
+
+    def _request(self) -> Grant:
+        """Work on which this agent has failed goes to the back, so that it cannot block the rest."""
+        book, role = self._book, self._role
+        if role != "integrator" and not self._failures:
+            return book.request_work(role, objective=self._objective, ttl=self._ttl)
+        listed = book.work_list(role, limit=None if self._objective else len(self._failures) + _MOST_CONSIDERED).work
+        free = [item.subject for item in listed if self._objective in (None, item.objective)]
+        if not free:
+            return book.request_work(role, objective=self._objective, ttl=self._ttl)  # it says why not
+        for failures in sorted({self._failures[name] for name in free}):
+            names = [name for name in free if self._failures[name] == failures]
+            together = role == "integrator"
+            for choice in [integrating.selection(book, self._lab, names, self._base)] if together else names:
+                try:
+                    if choice:
+                        return book.request_work(role, on=choice, ttl=self._ttl)
+                except RuleError as refusal:
+                    if refusal.code in (*_PASSING, *_FATAL):
+                        raise
+        raise NoWorkError("no_work", f"None of the open {role} work can be taken here.", "See: ledger work list")
+
+    def _serve(self, grant: Grant, deadline: float | None, *, strict: bool) -> TaskReport:
+        work, summary = Assignment(self._book, grant, self._program, self._name, deadline), None
+        try:
+            titles = "; ".join(one.title for one in grant.package.hypotheses)
+            self._notify(f"{grant.lease}: {grant.role} work on {grant.subject}" + (titles and f", {titles:.200}"))
+            summary = self._perform(work)
+        except OutOfTimeError:
+            pass
+        except LedgerError as error:
+            work.cause = str(error)
+            if strict:
+                raise
+        except BaseException as error:
+            work.cause = "The worker was stopped." if isinstance(error, KeyboardInterrupt) else "The worker failed."
+            raise
+        finally:
+            if summary is None:
+                work.give_back(work.cause)
+        for name in [one.hypothesis for one in grant.package.hypotheses if self._role == "integrator"] or [
+            grant.subject
+        ]:
+            if summary is None:
+                self._failures[name] += 1
+        self._notify(f"{grant.lease}: {summary or work.cause}")
+        done = summary is not None
+        return TaskReport(grant.lease, grant.subject, grant.experiment, work.outcome, done, summary or work.cause)
+
+
+def _label(command: Sequence[str]) -> str:
+    """Only the program and its script: other arguments may be secrets, and what is recorded stays."""
+    script = [Path(word).name for word in command[1:2] if Path(word).suffix and not word.startswith("-")]
+    return shlex.join([Path(command[0]).name, *script])[:200]
