@@ -116,6 +116,12 @@ def package(screen: Screen, view: Package) -> None:
     if view.related:
         screen.heading("Related attempts")
         history.hits(screen, view.related)
+    if view.backlog:
+        screen.heading("Proposed, and not yet decided")
+        screen.table(("id", "*title"), ([one.hypothesis, one.title] for one in view.backlog))
+    if view.shortened:
+        screen.line()
+        screen.line((f"A long history is cut here. For all of it: ledger show {view.subject}", "dim"))
 
 
 def grant(screen: Screen, view: Grant) -> None:

@@ -50,6 +50,9 @@ def _sections(task: Task, package: Package, more: Mapping[str, Any], schema: dic
             + _inline(hit.text if hit.title is None or hit.text.startswith(hit.title) else f"{hit.title}: {hit.text}")
             for hit in package.related
         )
+    if package.backlog:
+        yield "## Proposed, and not yet decided"
+        yield "\n".join(f"- {one.hypothesis}: {_inline(one.title)}" for one in package.backlog)
     if asked := package.follow_up:
         yield f"## Follow-up: {asked.kind} {asked.of}\n\n{quoted(asked.reason)}"
     yield from _objective(package.objective)

@@ -28,6 +28,14 @@ _FAILING_PAUSES = 10  # how many times `poll` an agent that keeps failing may re
 _PASSING = ("on_hold", "too_many_leases")
 _FATAL = ("missing_role", "unknown_key", "revoked_key", "replaced_key")
 _MOST_CONSIDERED = 100
+# Each returns what it did, or None and leaves the cause in the assignment.
+_PERFORMERS = {
+    "ideator": deciding.ideate,
+    "hypothesis-reviewer": deciding.review_hypothesis,
+    "experimenter": experimenting.experiment,
+    "results-reviewer": deciding.review_result,
+    "integrator": integrating.integrate,
+}
 
 
 class TaskReport(View, frozen=True):
@@ -132,11 +140,12 @@ class Worker:
         raise NoWorkError("no_work", f"None of the open {role} work can be taken here.", "See: ledger work list")
 
     def _serve(self, grant: Grant, deadline: float | None, *, strict: bool) -> TaskReport:
-        work, summary = Assignment(self._book, grant, self._program, self._name, deadline), None
+        how = (self._lab, self._base, self._ask_verdict, self._max_runs)
+        work, summary = Assignment(self._book, grant, self._program, self._name, *how, deadline), None
         try:
             titles = "; ".join(one.title for one in grant.package.hypotheses)
             self._notify(f"{grant.lease}: {grant.role} work on {grant.subject}" + (titles and f", {titles:.200}"))
-            summary = self._perform(work)
+            summary = _PERFORMERS[self._role](work)
         except OutOfTimeError:
             pass
         except LedgerError as error:
@@ -149,11 +158,8 @@ class Worker:
         finally:
             if summary is None:
                 work.give_back(work.cause)
-        for name in [one.hypothesis for one in grant.package.hypotheses if self._role == "integrator"] or [
-            grant.subject
-        ]:
-            if summary is None:
-                self._failures[name] += 1
+        if summary is None:
+            self._failures.update({grant.subject, *(one.hypothesis for one in grant.package.hypotheses)})
         self._notify(f"{grant.lease}: {summary or work.cause}")
         done = summary is not None
         return TaskReport(grant.lease, grant.subject, grant.experiment, work.outcome, done, summary or work.cause)

@@ -19,6 +19,11 @@ _MOST_RELATED = 8
 _CUTS = ((16, 4000), (8, 2000), (4, 1000), (2, 500), (1, 200))  # items of a list, and characters of a text
 
 
+class Untried(View, frozen=True):
+    hypothesis: str
+    title: str
+
+
 class Package(View, frozen=True):
     lease: str
     role: WorkRole
@@ -36,6 +41,7 @@ class Package(View, frozen=True):
     follow_up: FollowUpView | None
     best: Row | None
     related: list[Hit]  # earlier attempts, the most alike first
+    backlog: list[Untried]  # for ideators and hypothesis reviewers: what else is waiting
     shortened: bool = False  # to fit; `show` has it all
 
 
@@ -69,15 +75,27 @@ def package(snapshot: Snapshot, lease: Lease) -> Package:
         follow_up=follow_up_view(snapshot, experiment.answers if experiment else None),
         best=best_row(snapshot, objective),
         related=earlier,
+        backlog=_backlog(snapshot, objective.id, own) if lease.role in ("ideator", "hypothesis-reviewer") else [],
     )
     return _fitted(whole)
+
+
+def _backlog(snapshot: Snapshot, objective: str, exclude: set[str]) -> list[Untried]:
+    query = """SELECT hypothesis, subject FROM work WHERE role = ? AND objective = ?
+               ORDER BY urgency DESC, priority DESC, since LIMIT ?"""
+    return [
+        Untried(name, snapshot.title(revision))
+        for role in ("hypothesis-reviewer", "experimenter")
+        for name, revision in snapshot.database.execute(query, (role, objective, _MOST_RELATED)).fetchall()
+        if name not in exclude
+    ]
 
 
 def _fitted(whole: Package) -> Package:
     """Only history is cut, the oldest first. What administrators wrote does not grow with it, and stays whole."""
     fitted = whole
     for items, characters in _CUTS:
-        history = (fitted.hypotheses, fitted.follow_up, fitted.best, fitted.related)
+        history = (fitted.hypotheses, fitted.follow_up, fitted.best, fitted.related, fitted.backlog)
         if len(msgspec.json.encode(history)) <= MAX_HISTORY_BYTES:
             break
         fitted = msgspec.structs.replace(
@@ -86,6 +104,7 @@ def _fitted(whole: Package) -> Package:
             follow_up=_cut(whole.follow_up, items, characters),
             best=_cut(whole.best, items, characters),
             related=[_cut(hit, items, characters) for hit in whole.related],
+            backlog=[_cut(one, items, characters) for one in whole.backlog],
             shortened=True,
         )
     return fitted
