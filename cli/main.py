@@ -25,7 +25,7 @@ _SECTIONS = {
         "work": "work",
         **dict.fromkeys(("measure", "attest"), "experiments"),
     },
-    "Automate": dict.fromkeys(("agent",), "agents"),
+    "Automate": {"agent": "agents", "score": "views"},
     "Decide": {**dict.fromkeys(("review", "decide", "follow-up", "retract"), "decisions"), "integrate": "integration"},
     "Adopt": dict.fromkeys(("check", "hooks"), "adoption"),
     "Look": dict.fromkeys(("status", "leaderboard", "why", "show", "log", "search", "evidence", "cat"), "views"),

@@ -44,6 +44,7 @@ def write_every_type(team):
     runner.release(token, "busy")
     runner.salvage(token, Measurement([Sample(failure="crash", seed=1, seconds=2)], references={"s3://log": "0" * 64}))
     runner.record_trace(token, "a script", [TraceStep(action="edit")], seconds=1, outcome="crashed", claims={"loss": 1})
+    runner.import_trace("trace.json", b"{}", [TraceStep(action="read")], seconds=2)
     runner.record_baseline({"loss": 1})
     runner.import_history("old.tsv", [{"line": 2, "status": "kept", "value": 1, "columns": {"gpu": "a100"}}])
     team.result("H1", measured=runs(0.5, tree="a", environment="cpu", fingerprint="f" * 64), regressions=["memory"])

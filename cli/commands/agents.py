@@ -1,4 +1,4 @@
-"""Letting programs do the research: agent, mcp and score."""
+"""Letting programs do the research."""
 
 import signal
 from typing import Any

@@ -1,6 +1,7 @@
 """Commands that only read."""
 
 import sys
+from typing import Literal
 
 import click
 
@@ -32,6 +33,25 @@ def leaderboard(session: Session, objective: str | None, everything: bool, limit
     session.show(session.book.leaderboard(objective, everything=everything, limit=limit, at=at))
 
 
+@options.command("ledger score\nledger score --by agent --threshold 5")
+@click.argument("objective", required=False, shell_complete=options.complete_objective)
+@click.option("--by", type=click.Choice(["actor", "agent"]), default="actor", help="Compare actors, or agent set-ups.")
+@click.option(
+    "--threshold",
+    type=float,
+    default=10,
+    show_default=True,
+    metavar="PERCENT",
+    help="A success beats its baseline's mean by more than this.",
+)
+@options.at
+def score(
+    session: Session, objective: str | None, by: Literal["actor", "agent"], threshold: float, at: str | None
+) -> None:
+    """Compare actors or agents by proficiency, process and efficiency."""
+    session.show(session.book.scores(objective, by=by, threshold=threshold / 100, at=at))
+
+
 @options.command("ledger why H3")
 @_subject
 @options.at
@@ -40,15 +60,16 @@ def why(session: Session, name: str, at: str | None) -> None:
     session.show(session.book.why(name, at=at))
 
 
-@options.command("ledger show X12\nledger show 1234")
+@options.command("ledger show X12\nledger show X12 --trace\nledger show 1234")
 @_subject
+@click.option("--trace", is_flag=True, help="Show what agents did on it, step by step.")
 @options.at
-def show(session: Session, name: str, at: str | None) -> None:
+def show(session: Session, name: str, trace: bool, at: str | None) -> None:
     """Show one thing in full.
 
     ID is a hypothesis, revision, experiment, lease, integration, objective or actor, or an event's seq or id.
     """
-    session.show(session.book.show(name, at=at))
+    session.show(session.book.traces(name, at=at) if trace else session.book.show(name, at=at))
 
 
 @options.command("ledger log -n 20\nledger log H3 --type measurement")

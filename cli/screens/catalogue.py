@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from . import audit, boards, details, direction, history, wins, work
+from . import agents, audit, boards, details, direction, history, wins, work
 from .screen import Screen
 
 # By class name, so that drawing one view does not import the code behind all of them.
@@ -23,9 +23,11 @@ _DRAWERS: dict[str, Callable[[Screen, Any], None]] = {
     "ObjectiveList": direction.objectives,
     "ObjectiveView": direction.objective,
     "Package": work.package,
+    "Scores": agents.scores,
     "SearchResults": history.search,
     "SettingList": direction.settings,
     "Status": work.status,
+    "Traces": agents.traces,
     "Why": history.why,
     "Wins": wins.wins,
     "WorkList": work.work_list,

@@ -21,7 +21,7 @@ from ledger.lab.evaluator import seconds_since
 from ledger.lab.logs import last_line, shortened
 from ledger.lab.processes import execute
 from ledger.lab.workspace import Workspace, without_secrets
-from ledger.views.traces import TraceStep
+from ledger.views.traces import TraceStep, read_steps
 
 MAX_REPLY_BYTES = 1 << 20
 MAX_TRACE_BYTES = 4 << 20
@@ -129,14 +129,9 @@ def _checked_reply(path: Path, schema: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def _steps(path: Path) -> list[TraceStep]:
-    """A trace is only an account, so what cannot be read is noted in it and fails nothing."""
-    content, steps = _start_of(path, MAX_TRACE_BYTES + 1), []
-    too_long = len(content) > MAX_TRACE_BYTES
-    for line in filter(bytes.strip, content.split(b"\n")[: -1 if too_long else None][:_MOST_STEPS]):
-        try:
-            steps.append(msgspec.json.decode(line, type=TraceStep))
-        except (ValueError, RecursionError) as error:
-            steps.append(TraceStep(action="unreadable", observation=f"{error!s:.200}: {line[:200]!r}"))
-    if too_long or content.count(b"\n") > _MOST_STEPS:
+    content = _start_of(path, MAX_TRACE_BYTES + 1)
+    lines = content.split(b"\n")[: -1 if len(content) > MAX_TRACE_BYTES else None]
+    steps = read_steps(b"\n".join(lines[:_MOST_STEPS]))
+    if len(content) > MAX_TRACE_BYTES or any(lines[_MOST_STEPS:]):
         steps.append(TraceStep(action="cut", observation="The rest of the trace is past its limit, and left out."))
     return steps

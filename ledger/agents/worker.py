@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from ledger.agents import integrating
+from ledger.agents import deciding, experimenting, integrating
 from ledger.agents.assignments import Assignment, OutOfTimeError
 from ledger.agents.programs import Program
 from ledger.api.base import check_choice

@@ -1,14 +1,29 @@
-"""Recording what an agent did."""
+"""Recording what agents did, and scoring it."""
 
+from __future__ import annotations
+
+import hashlib
+import math
 from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, get_args
 
 import msgspec
 
-from ledger.api.base import Receipt, command, receipt
+from ledger.api.base import Receipt, check_choice, command, receipt
 from ledger.api.inputs import Attachments, Files
 from ledger.api.leases import LeaseMethods
+from ledger.errors import InputError
 from ledger.events.terms import RunOutcome
-from ledger.views.traces import TraceStep
+from ledger.views.snapshot import At
+from ledger.views.traces import Traces, TraceStep, imported_as, traces
+
+if TYPE_CHECKING:
+    from ledger.views.scores import ScoredBy, Scores
+
+
+class TraceReceipt(Receipt, frozen=True):
+    known: bool  # the ledger already had it, at `seq`
 
 
 class TraceMethods(LeaseMethods):
@@ -28,7 +43,7 @@ class TraceMethods(LeaseMethods):
     ) -> Receipt:
         """Keeps one run of the set-up named `agent`, during its lease or after. `claims` are numbers that it stated."""
         files = Files()
-        name = files.add("trace.jsonl", msgspec.json.Encoder().encode_lines(steps)) if steps else None
+        name = files.add("trace.jsonl", _lines(steps)) if steps else None
         files.add_all(attach)
         event = self._append(
             "trace.recorded",
@@ -46,3 +61,35 @@ class TraceMethods(LeaseMethods):
             trace=name,
         )
         return receipt(event)
+
+    @command
+    def import_trace(
+        self, source: str, original: bytes, steps: Sequence[TraceStep], *, seconds: float, description: str = ""
+    ) -> TraceReceipt:
+        """Keeps a run from elsewhere, once. It gives no standing."""
+        if (seq := imported_as(self._now, hashlib.sha256(original).hexdigest())) is not None:
+            return TraceReceipt(seq, self._now.database.event(seq).id, known=True)
+        files = Files()
+        names = {"trace": files.add("trace.jsonl", _lines(steps)), "original": files.add(source, original)}
+        about = {"source": source, "description": description, "seconds": float(seconds), "steps": len(steps)}
+        event = self._append("trace.imported", files, **about, **names)
+        return TraceReceipt(event.seq, event.id, known=False)
+
+    def traces(self, name: str | int, *, at: At = None) -> Traces:
+        """The agents' runs on a hypothesis, experiment or lease, those of an actor, or the one in an event."""
+        return self._journal.read(lambda now: traces(now, str(name), partial(self._journal.attachment, now)), at)
+
+    def scores(
+        self, objective: str | None = None, *, by: ScoredBy = "actor", threshold: float = 0.1, at: At = None
+    ) -> Scores:
+        """A success is better than its baseline's mean by more than `threshold`, as a share of that mean."""
+        from ledger.views.scores import ScoredBy, scores
+
+        check_choice("thing to score by", by, get_args(ScoredBy))
+        if not 0 <= threshold < math.inf:
+            raise InputError("bad_field", "The threshold must be a number from 0 up.", "The usual one is a tenth.")
+        return self._journal.read(lambda now: scores(now, by, objective, threshold), at)
+
+
+def _lines(steps: Sequence[TraceStep]) -> bytes:
+    return msgspec.json.Encoder().encode_lines(steps)

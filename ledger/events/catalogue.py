@@ -44,6 +44,7 @@ EVENT_TYPES = {
     "changeset.submitted": ("integration", "ChangeSetSubmitted"),
     "outcome.recorded": ("integration", "OutcomeRecorded"),
     "trace.recorded": ("traces", "TraceRecorded"),
+    "trace.imported": ("traces", "TraceImported"),
 }
 
 

@@ -32,3 +32,20 @@ class TraceRecorded(WithFiles):
 
     def named_files(self) -> Iterable[str | None]:
         return (self.trace,)
+
+
+class TraceImported(WithFiles):
+    """An agent's run from elsewhere, as its own log tells it. It gives no standing.
+
+    `description` is its task and its final answer, and `original` the file as it came.
+    """
+
+    source: Label
+    description: Text = ""
+    seconds: Annotated[float, Field(ge=0)]
+    steps: Natural
+    trace: FileName
+    original: FileName
+
+    def named_files(self) -> Iterable[str | None]:
+        return self.trace, self.original

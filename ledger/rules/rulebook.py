@@ -53,6 +53,7 @@ _RULES: dict[str, tuple[Rule, tuple[Role, ...]]] = {
     "changeset.submitted": (integration.submit, ("integrator",)),
     "outcome.recorded": (integration.record_outcome, ("integrator", "admin")),
     "trace.recorded": (leases.record_trace, ()),
+    "trace.imported": (lambda draft, event, data: None, ("experimenter",)),
 }
 
 

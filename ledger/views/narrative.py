@@ -176,4 +176,5 @@ _PHRASES: dict[str, str | Callable[[Snapshot, Data], str]] = {
     "changeset.submitted": _submitted,
     "outcome.recorded": "recorded {integration} as {outcome}",
     "trace.recorded": _traced,
+    "trace.imported": lambda _, data: f"imported a trace of {count(data['steps'], 'step')} from {data['source']}",
 }
