@@ -25,7 +25,7 @@ _SECTIONS = {
         "work": "work",
         **dict.fromkeys(("measure", "attest"), "experiments"),
     },
-    "Automate": {"agent": "agents", "score": "views"},
+    "Automate": {"agent": "agents", "mcp": "agents", "score": "views"},
     "Decide": {**dict.fromkeys(("review", "decide", "follow-up", "retract"), "decisions"), "integrate": "integration"},
     "Adopt": dict.fromkeys(("check", "hooks"), "adoption"),
     "Look": dict.fromkeys(("status", "leaderboard", "why", "show", "log", "search", "evidence", "cat"), "views"),

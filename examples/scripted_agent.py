@@ -7,6 +7,7 @@ import json
 import os
 import random
 import re
+import statistics
 from pathlib import Path
 from typing import Any
 
@@ -81,11 +82,10 @@ def verdict(package: Json) -> Json:
 def review_result(package: Json) -> Json:
     result = package["hypotheses"][0]["revisions"][-1]["experiments"][-1]
     sign = 1 if package["objective"]["direction"] == "maximize" else -1
-    gained = None not in (result["value"], result["base_value"]) and sign * (result["value"] - result["base_value"]) > 0
     if result["attested"] != "accepted":
         return {"verdict": "verify", "reason": "No clear gain was claimed."}
-    if not gained and result["base_value"] is not None:
-        return {"verdict": "override", "reason": "It is no better than its base."}
+    if not package["base_values"] or sign * (result["value"] - statistics.mean(package["base_values"])) <= 0:
+        return {"verdict": "override", "reason": "It is not shown to be better than its base."}
     if result["n"] < 2 and not package["hypotheses"][0]["revisions"][-1]["result"]:
         return {"verdict": "verify", "reason": "A gain, but from one run.", "follow_up": "confirm"}
     return {"verdict": "verify", "reason": "The gain held when the run was repeated."}

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ledger.adoption.adopting import adopt, adopt_wins
     from ledger.adoption.checking import check
     from ledger.adoption.scanning import scan
+    from ledger.agents.worker import Worker
     from ledger.api.audit import verify
     from ledger.api.book import Ledger
     from ledger.api.guard import guard
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from ledger.storage.keys import new_key
     from ledger.target.checkouts import checkout
     from ledger.views.snapshot import to_json
+    from ledger.views.traces import TraceStep
 
 _HOMES = {
     "Code": "api.inputs",
@@ -38,6 +40,8 @@ _HOMES = {
     "Ledger": "api.book",
     "Measurement": "api.inputs",
     "Sample": "api.inputs",
+    "TraceStep": "views.traces",
+    "Worker": "agents.worker",
     "adopt": "adoption.adopting",
     "adopt_wins": "adoption.adopting",
     "check": "adoption.checking",
@@ -63,8 +67,10 @@ __all__ = [
     "NotFoundError",
     "RuleError",
     "Sample",
+    "TraceStep",
     "UnavailableError",
     "VerificationError",
+    "Worker",
     "adopt",
     "adopt_wins",
     "check",

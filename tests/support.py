@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+import os
 import shlex
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -208,3 +210,21 @@ class Project:
         lines = self.runs_file.read_text().splitlines()
         new, self._seen = lines[getattr(self, "_seen", 0) :], len(lines)
         return [float(line.split()[0]) for line in new]
+
+
+def eventually(condition, patience=120, pause=0.05):
+    """The condition's first true value."""
+    deadline = time.monotonic() + patience
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(pause)
+    return value
+
+
+def is_alive(pid_file):
+    pid = int(pid_file.read_text())
+    try:
+        os.kill(pid, 0)
+        return not (Path("/proc").is_dir() and ") Z " in Path(f"/proc/{pid}/stat").read_text())  # Z: dead, not reaped
+    except OSError:
+        return False

@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import subprocess
-import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -13,24 +12,7 @@ from freezegun import freeze_time
 
 from ledger import Lab, Ledger
 from ledger.lab.logs import HEAD_BYTES, TAIL_BYTES
-from tests.support import LEDGER, process
-
-
-def until(condition):
-    for _ in range(3000):
-        if condition():
-            return
-        time.sleep(0.02)
-    pytest.fail("it never happened")
-
-
-def is_alive(pid_file):
-    pid = int(pid_file.read_text())
-    try:
-        os.kill(pid, 0)
-        return not (Path("/proc").is_dir() and ") Z " in Path(f"/proc/{pid}/stat").read_text())  # Z: dead, not reaped
-    except OSError:
-        return False
+from tests.support import LEDGER, eventually, is_alive, process
 
 
 def blocking(marker, when="True"):
@@ -78,7 +60,7 @@ def test_a_time_out_kills_the_whole_process_group(project, shell, tmp_path):
     shell("objective set loss --timeout 1s --command", f"sleep 600 & echo $! > '{tmp_path}/pid'; echo started; wait")
     project.model(0.5)
     assert shell.json("try idea")["reason"] == "The command timed out after 1s. Its last line: started"
-    until(lambda: not is_alive(tmp_path / "pid"))
+    eventually(lambda: not is_alive(tmp_path / "pid"))
 
 
 def test_a_long_log_keeps_its_head_and_tail(project, shell):
@@ -96,9 +78,9 @@ def test_a_killed_try_resumes_with_its_samples(project, shell, tmp_path, expired
     with subprocess.Popen(
         [LEDGER, "try", "idea"], env={**os.environ, "KILLED": "1"}, stdout=subprocess.DEVNULL
     ) as victim:
-        until(marker.exists)
+        eventually(marker.exists)
         victim.kill()
-    until(lambda: not is_alive(marker))
+    eventually(lambda: not is_alive(marker))
     assert project.runs() == [0.5, 1, 1]
     with freeze_time(datetime.now(UTC) + timedelta(hours=expired), tick=True):
         trial = shell.json("try idea --attest")
@@ -128,7 +110,7 @@ def test_the_lease_renews_itself(project, shell, tmp_path):
     shell("config set work.lease 4s -m short")
     project.model(2, code=blocking(tmp_path / "blocked"))
     with subprocess.Popen([LEDGER, "try", "idea", "--attest", "--json"], stdout=subprocess.PIPE) as running:
-        until(lambda: len(shell.json("log --type lease.renewed")["events"]) >= 3)
+        eventually(lambda: len(shell.json("log --type lease.renewed")["events"]) >= 3)
         (tmp_path / "blocked").unlink()
         assert json.loads(running.communicate()[0])["status"] == "resolved"
 
@@ -136,7 +118,7 @@ def test_the_lease_renews_itself(project, shell, tmp_path):
 def test_a_run_whose_lease_was_cancelled_is_salvaged(project, shell, tmp_path):
     project.model(0.5, code=blocking(tmp_path / "blocked"))
     with subprocess.Popen([LEDGER, "try", "idea"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as running:
-        until((tmp_path / "blocked").exists)
+        eventually((tmp_path / "blocked").exists)
         shell("work cancel L1 -m stop")
         (tmp_path / "blocked").unlink()
     assert (running.returncode, [one["salvaged"] for one in shell.json("show X1")["measurements"]]) == (3, [True])
@@ -148,7 +130,7 @@ def test_a_detached_try_measures_the_code_as_it_was_and_can_be_waited_for(projec
     assert (started["experiment"], started["advice"], started["next"]) == ("X1", None, "ledger wait X1")
     assert "already running" in shell("try idea --detach")
     project.model(9)
-    until((tmp_path / "blocked").exists)
+    eventually((tmp_path / "blocked").exists)
     assert shell.error("wait X1 --timeout 1s") == (5, "still_running")
     (tmp_path / "blocked").unlink()
     trial = shell.json("wait X1")
@@ -158,7 +140,7 @@ def test_a_detached_try_measures_the_code_as_it_was_and_can_be_waited_for(projec
 def test_a_try_that_is_already_running_detached_is_waited_for(project, tmp_path):
     project.model(2, code=blocking(tmp_path / "blocked"))
     process("try", "idea", "--detach", "--attest")
-    until((tmp_path / "blocked").exists)
+    eventually((tmp_path / "blocked").exists)
     with subprocess.Popen([LEDGER, "try", "idea", "--attest"], stdout=subprocess.PIPE, text=True) as again:
         next(line for line in again.stdout if line.startswith("Waiting"))
         (tmp_path / "blocked").unlink()

@@ -55,3 +55,15 @@ def agent(
     session.say(shift, f"{count(len(shift.tasks), 'task')} taken, {sum(task.done for task in shift.tasks)} done.")
     if shift.interrupted:
         raise click.Abort
+
+
+@options.command("ledger mcp --key agent.key")
+@environment
+def mcp(session: Session, environment: str | None) -> None:
+    """Serve the workflow to a coding agent, over MCP on standard input and output.
+
+    It acts as one key, in the repository around the current folder. It needs the extra `mcp`.
+    """
+    from ..mcp_server import serve
+
+    serve(session.book, environment)

@@ -66,14 +66,14 @@ def scores(screen: Screen, view: Scores) -> None:
         return
     if cards := [card for card in view.scorecards if card.experiments]:
         screen.line(("Proficiency", "bold"), f": success is over {view.threshold * 100:g}% better than the baseline")
-        columns = (view.by, ">attempts", ">valid", ">success", ">beyond noise", ">mean improvement")
+        columns = [view.by, ">attempts", ">valid", ">success", ">beyond noise", ">mean improvement"]
         screen.table(columns, map(_proficiency, cards))
         screen.heading("Process")
-        columns = (view.by, ">designed", ">changed", ">ran", ">upheld", ">reproduced", "*misstated", "*protected")
+        columns = [view.by, ">designed", ">changed", ">ran", ">upheld", ">reproduced", "*misstated", "*protected"]
         screen.table(columns, map(_process, cards))
         screen.line()
     screen.line(("Efficiency", "bold"), ": totals, and in brackets for each accepted result")
-    columns = (view.by, ">accepted", ">unreviewed", ">seconds", ">runs", ">tokens", ">agent runs", ">failed")
+    columns = [view.by, ">accepted", ">unreviewed", ">seconds", ">runs", ">tokens", ">agent runs", ">failed"]
     screen.table(columns, map(_efficiency, view.scorecards))
 
 

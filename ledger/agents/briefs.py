@@ -61,6 +61,8 @@ def _sections(task: Task, package: Package, more: Mapping[str, Any], schema: dic
     for heading in ("goal", "constraints", "instructions"):
         if text := getattr(package, heading):
             yield f"## {heading.capitalize()}\n\n{quoted(text)}"
+    if values := more.get("base_values"):
+        yield f"## All runs of the base\n\n{', '.join(map(number, values))}"
     if more.get("patch"):
         state = "It is applied in the current folder." if more["patch_applied"] else "It is not applied."
         yield f"## The change\n\n{state}\n\n{fenced(more['patch'], 'diff')}"

@@ -5,7 +5,10 @@ from typing import Any
 
 from ledger.agents.assignments import Assignment, patch_fields
 from ledger.agents.checkouts import proposed_patch, starting_code
+from ledger.api.book import Ledger
 from ledger.errors import InputError
+
+_MOST_VALUES = 100
 
 
 def ideate(work: Assignment) -> str | None:
@@ -45,8 +48,21 @@ def review_result(work: Assignment) -> str | None:
         if work.lab is not None:
             work.lab.target.rebuild(code)
             tree = code.tree
-    answer = work.ask_at("review-result", tree, **patch_fields(patch, applied=tree is not None))
+    shown = patch_fields(patch, applied=tree is not None)
+    answer = work.ask_at("review-result", tree, base_values=_base_values(book, work.grant.subject), **shown)
     return work.submit(answer, lambda reply: f"made it {book.review_result(work.grant.token, **reply).verdict}")
+
+
+def _base_values(book: Ledger, experiment: str) -> list[float]:
+    """The base's like-for-like runs, which an earlier experiment may have made."""
+    view = book.experiment(experiment)
+    ours = [one for one in view.measurements if (one.code and one.code.tree) == view.tree and not one.salvaged]
+    for one in reversed(ours):
+        if one.code and one.fingerprint and one.environment:
+            values = book.values_by_tree(view.objective, view.metric, one.fingerprint, one.environment)
+            return values.get(one.code.base, [])[:_MOST_VALUES]
+    runs = [sample.metrics for one in ours for sample in one.samples if sample.side == "base"]
+    return [run[view.metric] for run in runs if view.metric in run][:_MOST_VALUES]
 
 
 def _current_tree(work: Assignment) -> str | None:

@@ -1,0 +1,232 @@
+"""The workflow as MCP tools. Their names, arguments and docstrings are what a model is shown.
+
+No tool takes a path, so none can be talked into publishing a file. Administration is left to the command line.
+"""
+
+from collections.abc import Callable
+from typing import Annotated
+
+from pydantic import Field
+
+from ledger import Lab, Ledger, Measurement, Sample, UnavailableError
+from ledger.adoption import preparing, selecting
+from ledger.events.terms import FollowUpKind, HypothesisVerdict, Outcome, ResultsVerdict, Side, Verdict, WorkRole
+from ledger.lab import detached
+from ledger.lab.metrics import read_for
+from ledger.lab.trials import Prepared
+from ledger.stats.sequential import DEFAULT_MAX_RUNS
+from ledger.target.repository import Target
+
+Limit = Annotated[int, Field(ge=1, le=1000)]
+Patience = Annotated[float, Field(ge=0, description="Seconds to wait for the outcome. The run goes on regardless.")]
+Work = Annotated[str, Field(description="The token from request_work, or an id such as H3 or X7.")]
+Duration = Annotated[str | None, Field(description="Such as 30m or 2h.")]
+_PATIENCE = 45  # clients commonly give up after a minute
+_MOST_READ = 50_000
+
+
+class Reading:
+    def __init__(self, book: Ledger) -> None:
+        self._book = book
+
+    def status(self) -> object:
+        """The goal, the objectives with their best results, the open work and the active leases. Start here."""
+        return self._book.status()
+
+    def leaderboard(self, objective: str | None = None, everything: bool = False, limit: Limit = 10) -> object:
+        """Accepted results, best first. `everything` adds rejected ones, baselines and imported rows."""
+        return self._book.leaderboard(objective, everything=everything, limit=limit)
+
+    def search(self, text: str, limit: Limit = 20) -> object:
+        """Search all that was written, failures included. Do this before you propose."""
+        return self._book.search(text, limit=limit)
+
+    def show(self, id: str) -> object:
+        """A hypothesis (H3), experiment (X7), lease (L9), integration (I2), objective or actor in full."""
+        return self._book.show(id)
+
+    def why(self, id: str) -> object:
+        """Who decided what about it, when, why and on which evidence."""
+        return self._book.why(id)
+
+    def wins(self, objective: str | None = None) -> object:
+        """Each kept change, and whether its gain is beyond the noise."""
+        return self._book.wins(objective)
+
+    def list_work(self, role: WorkRole | None = None, limit: Limit = 20) -> object:
+        """Open work, the most urgent first."""
+        return self._book.work_list(role, limit=limit)
+
+    def evidence(self, integration: str) -> object:
+        """An integration's frozen evidence, and what came later."""
+        return self._book.evidence(integration)
+
+    def read_attachment(self, id: str, name: str, offset: Annotated[int, Field(ge=0)] = 0) -> object:
+        """Part of a file that is attached to something, such as X7's run.log or change.patch."""
+        text = self._book.attachment(id, name).decode(errors="replace")
+        return {"name": name, "characters": len(text), "offset": offset, "text": text[offset : offset + _MOST_READ]}
+
+    def wait(self, experiment: str, seconds: Patience = _PATIENCE) -> object:
+        """The outcome of a try_change or run that had not finished. Ask again if it is `still_running`."""
+        return detached.wait(self._book, experiment, seconds)
+
+
+class Writing:
+    def __init__(self, book: Ledger, lab: Callable[[], Lab]) -> None:
+        self._book, self._lab = book, lab
+
+    def try_change(
+        self,
+        title: str,
+        expect: str = "",
+        objective: str | None = None,
+        attest: bool = False,
+        max_runs: Limit = DEFAULT_MAX_RUNS,
+        seconds: Patience = _PATIENCE,
+    ) -> object:
+        """Record the working tree's change, measure it against its base, and advise: better, worse, unclear or failed.
+
+        `attest` signs that advice. Otherwise, call `attest` with the experiment. With no advice yet, call `wait`.
+        """
+        lab = self._lab()
+        return self._finish(lab, lab.prepare(title, objective=objective, expect=expect), attest, max_runs, seconds)
+
+    def run(
+        self,
+        work: Work,
+        worktree: bool = False,
+        attest: bool = False,
+        max_runs: Limit = DEFAULT_MAX_RUNS,
+        seconds: Patience = _PATIENCE,
+    ) -> object:
+        """Like try_change, for a hypothesis that exists. `worktree` measures the working tree, not its own patch."""
+        lab = self._lab()
+        return self._finish(lab, lab.take_up(work, worktree=worktree), attest, max_runs, seconds)
+
+    def propose(
+        self,
+        title: str,
+        expect: str = "",
+        detail: str = "",
+        patch: str = "",
+        objective: str | None = None,
+        token: str | None = None,
+    ) -> object:
+        """Propose a change and its expected effect. `similar` names near-duplicates. A token finishes that lease."""
+        return self._book.propose(
+            title,
+            expect=expect,
+            detail=detail,
+            patch=patch.encode(),
+            objective=objective,
+            token=token,
+            find_similar=True,
+        )
+
+    def revise(
+        self,
+        hypothesis: str,
+        title: str | None = None,
+        expect: str | None = None,
+        detail: str | None = None,
+        reason: str = "",
+        token: str | None = None,
+    ) -> object:
+        """Make a hypothesis's next revision, keeping what you leave out."""
+        return self._book.revise(hypothesis, title=title, expect=expect, detail=detail, reason=reason, token=token)
+
+    def withdraw(self, hypothesis: str, reason: str) -> object:
+        """Close a hypothesis of your own."""
+        return self._book.withdraw(hypothesis, reason)
+
+    def request_work(
+        self, role: WorkRole, on: str | None = None, objective: str | None = None, ttl: Duration = None
+    ) -> object:
+        """Lease the most urgent work, or that on an id. It gives the work's package and a token, which expires."""
+        return self._book.request_work(role, on=on or (), objective=objective, ttl=ttl)
+
+    def renew(self, token: str, ttl: Duration = None) -> object:
+        """Extend a lease before it expires."""
+        return self._book.renew(token, ttl=ttl)
+
+    def release(self, token: str, reason: str = "") -> object:
+        """Give leased work back."""
+        return self._book.release(token, reason)
+
+    def measure(
+        self,
+        token: str,
+        metrics: dict[str, float] | None = None,
+        log: str | None = None,
+        failure: str | None = None,
+        side: Side = "candidate",
+        seed: int | None = None,
+    ) -> object:
+        """Record one run that you made yourself: its metrics, a log to read them from, or why it failed."""
+        if log is not None and failure is None:
+            metrics = read_for(self._book.objective_for(token), log, metrics).metrics
+        attach = {"run.log": log.encode()} if log else {}
+        return self._book.measure(token, Measurement([Sample(metrics or {}, side, failure, seed)], attach=attach))
+
+    def attest(self, work: Work, verdict: Verdict, reason: str, regressions: tuple[str, ...] = ()) -> object:
+        """End an experiment with your verdict. `regressions` are metrics that the change is known to make worse."""
+        return self._book.attest(work, verdict, reason, regressions=regressions)
+
+    def review_hypothesis(
+        self,
+        work: Work,
+        verdict: HypothesisVerdict,
+        reason: str,
+        title: str | None = None,
+        expect: str | None = None,
+        detail: str | None = None,
+        combine_with: tuple[str, ...] = (),
+    ) -> object:
+        """Judge somebody else's hypothesis. To refine or combine, give the new text."""
+        subjects = [work, *combine_with]
+        return self._book.review_hypothesis(subjects, verdict, reason, title=title, expect=expect, detail=detail)
+
+    def review_result(
+        self,
+        work: Work,
+        verdict: ResultsVerdict,
+        reason: str,
+        follow_up: FollowUpKind | None = None,
+        different_actor: bool = False,
+        send_back: bool = False,
+    ) -> object:
+        """Uphold or reverse somebody else's attestation. You may ask for a follow-up, or for a revision."""
+        return self._book.review_result(
+            work, verdict, reason, follow_up=follow_up, different_actor=different_actor, send_back=send_back
+        )
+
+    def retract(self, experiment: str, reason: str) -> object:
+        """Take back an acceptance of your own."""
+        return self._book.retract(experiment, reason)
+
+    def start_integration(self, hypotheses: list[str]) -> object:
+        """Check that accepted hypotheses apply together, and freeze their evidence."""
+        if target := Target.around():
+            selecting.check_selection(self._book, target, hypotheses)
+        return self._book.start_integration(hypotheses)
+
+    def prepare_integration(self, work: Work, branch: str | None = None, measure: bool = True) -> object:
+        """Build an integration's branch and pull-request body, and measure the combination. It never merges."""
+        return preparing.prepare(self._lab(), work, branch=branch, measure=measure)
+
+    def submit_change_set(self, work: Work, ref: str, reason: str) -> object:
+        """Submit an integration. `ref` says where the change is, and `reason` why its results fit together."""
+        return preparing.submit(self._book, work, ref, reason)
+
+    def record_outcome(self, integration: str, outcome: Outcome, reason: str) -> object:
+        """Record what the target did with a change set."""
+        return self._book.record_outcome(integration, outcome, reason)
+
+    def _finish(self, lab: Lab, prepared: Prepared, attest: bool, max_runs: int, seconds: float) -> object:
+        pending = detached.detach(lab, prepared, attest=attest, max_runs=max_runs)
+        try:
+            return detached.wait(self._book, prepared.experiment, seconds) if prepared.experiment else pending
+        except UnavailableError as error:
+            if error.code != "still_running":
+                raise
+            return pending
