@@ -1,8 +1,17 @@
 """The options that say where runs happen."""
 
 import click
+from click.core import ParameterSource
 
 from ledger.lab.runners import MOST_JOBS
+
+
+def _unless_inherited(context: click.Context, parameter: click.Parameter, label: str | None) -> str | None:
+    """LEDGER_ENVIRONMENT describes this machine, so it must not name a cluster's runs."""
+    inherited = context.get_parameter_source("environment") is ParameterSource.ENVIRONMENT
+    on_cluster = context.get_parameter_source("cluster") is ParameterSource.COMMANDLINE
+    return None if inherited and on_cluster else label
+
 
 jobs = click.option(
     "--jobs",
@@ -11,3 +20,10 @@ jobs = click.option(
     help="Runs at once. By default 1, or all that a cluster can take.",
 )
 cluster = click.option("--cluster", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+environment = click.option(
+    "--environment",
+    envvar="LEDGER_ENVIRONMENT",
+    metavar="LABEL",
+    callback=_unless_inherited,
+    help="By default, the hardware [LEDGER_ENVIRONMENT].",
+)

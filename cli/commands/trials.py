@@ -12,7 +12,7 @@ from ledger.lab.trials import Lab, Prepared, Trial
 from ledger.stats.sequential import DEFAULT_MAX_RUNS
 from ledger.target.checkouts import checkout as write_checkout
 
-from .. import options
+from .. import options, runner_options
 from ..receipts import about_branch
 from ..session import Session
 
@@ -24,9 +24,6 @@ _max_runs = click.option(
     metavar="N",
     help="Of the candidate, and of the base.",
 )
-_environment = click.option(
-    "--environment", envvar="LEDGER_ENVIRONMENT", metavar="LABEL", help="By default, the hardware [LEDGER_ENVIRONMENT]."
-)
 _running = options.together(
     click.option("--base", metavar="REV", help="Compare with this commit or experiment."),
     click.option(
@@ -34,7 +31,9 @@ _running = options.together(
     ),
     click.option("--attest", is_flag=True, help="Sign the advice as an automatic attestation."),
     _max_runs,
-    _environment,
+    runner_options.environment,
+    runner_options.jobs,
+    runner_options.cluster,
     click.option("--detach", is_flag=True, help="Carry on in the background; `ledger wait` gives the outcome."),
 )
 
@@ -65,6 +64,7 @@ def _report(session: Session, trial: Trial) -> None:
 @options.command(
     """ledger try "Halve the batch size"
     ledger try "Warm up for 100 steps" --attest --max-runs 4 --json
+    ledger try "Widen the MLP" --cluster tcp://127.0.0.1:8786
     ledger try --on H7""",
     "try",
 )
@@ -82,6 +82,8 @@ def try_change(
     base: str | None,
     worktree: bool,
     environment: str | None,
+    jobs: int | None,
+    cluster: str | None,
     **how: Any,
 ) -> None:
     """Measure the working tree against its base, and advise.
@@ -91,7 +93,7 @@ def try_change(
     """
     if title is None and on is None:
         raise click.UsageError("Say what the change is, or give --on.")
-    lab = Lab(session.book, environment=environment, notify=session.tell)
+    lab = Lab(session.book, environment=environment, notify=session.tell, jobs=jobs, cluster=cluster)
     if on is not None:
         prepared = lab.take_up(session.book.hypothesis(on).revision, base=base, worktree=worktree)
     else:
@@ -110,13 +112,15 @@ def run(
     base: str | None,
     worktree: bool,
     environment: str | None,
+    jobs: int | None,
+    cluster: str | None,
     **how: Any,
 ) -> None:
     """Measure leased work as `try` does.
 
     The code is what a follow-up doubts, else the hypothesis's patch, else the working tree.
     """
-    lab = Lab(session.book, environment=environment, notify=session.tell)
+    lab = Lab(session.book, environment=environment, notify=session.tell, jobs=jobs, cluster=cluster)
     _finish(session, lab, lab.take_up(options.token_or_id(token, name), base=base, worktree=worktree), **how)
 
 
@@ -141,7 +145,7 @@ def wait(session: Session, experiment: str, timeout: str | None) -> None:
 @click.option("--accept", is_flag=True, help="With --branch and -m: first accept the wins that await a decision.")
 @options.optional_reason
 @_max_runs
-@_environment
+@runner_options.environment
 @options.at
 def wins(
     session: Session,

@@ -6,9 +6,11 @@ from typing import Literal
 
 from ledger.api.book import Ledger
 from ledger.api.inputs import Code, Measurement
+from ledger.errors import LedgerError
 from ledger.events.terms import Side
 from ledger.lab.evaluator import Evaluator, Run
 from ledger.lab.logs import tail
+from ledger.lab.runners import Job, Runner, first_finished, open_runner
 from ledger.rules.experiments import RELATIONS
 from ledger.stats.intervals import mean
 from ledger.stats.sequential import Comparison, compare, pool_noise
@@ -34,13 +36,36 @@ class Finding(View, frozen=True, kw_only=True):
     log_tail: tuple[str, ...] = ()
 
 
+def next_round(step: Comparison, runs: int, fresh_base_runs: int, max_runs: int, slots: int) -> list[Side]:
+    """The run that the rule asks for, then those that it would ask for if the change stayed promising.
+
+    The rule looks only when a whole round is in. So quick runs have no more say than slow ones, and it takes no more
+    looks than it would one run at a time.
+    """
+    assert step.run_next is not None
+    sides: list[Side] = [step.run_next]
+    is_repeating = step.noise.degrees and step.noise.sd and step.gain is not None
+    while is_repeating and len(sides) < slots and (planned := runs + sides.count("candidate")) < max_runs:
+        sides.append("candidate" if fresh_base_runs + sides.count("base") >= planned else "base")
+    return sides
+
+
 class Comparer:
-    """`record` gets each run as soon as it ends, so that a kill loses one run at most."""
+    """`record` gets each run as soon as it ends, so that a kill loses only those under way."""
 
     def __init__(
-        self, book: Ledger, evaluator: Evaluator, code: Code, record: Callable[[Measurement], object], notify: Notify
+        self,
+        book: Ledger,
+        evaluator: Evaluator,
+        code: Code,
+        record: Callable[[Measurement], object],
+        notify: Notify,
+        *,
+        jobs: int | None = None,
+        cluster: str | None = None,
     ) -> None:
         self._book, self._evaluator, self._code, self._record, self._notify = book, evaluator, code, record, notify
+        self._jobs, self._cluster = jobs, cluster
         self._objective = evaluator.objective
         self._sign = 1 if self._objective.direction == "maximize" else -1
         self.fingerprint = evaluator.check(code.tree)
@@ -59,10 +84,12 @@ class Comparer:
                         self._note(sample.side, sample.metrics)
 
     def run(self, max_runs: int, *, reuse_candidate: bool) -> Finding:
+        with open_runner(self._evaluator, self._jobs, self._cluster) as runner:
+            return self._compare(runner, max_runs, reuse_candidate)
+
+    def _compare(self, runner: Runner, max_runs: int, reuse_candidate: bool) -> Finding:
         objective, code, own = self._objective, self._code, self._own
-        earlier = self._book.values_by_tree(
-            objective.name, objective.metric, self.fingerprint, self._evaluator.environment
-        )
+        earlier = self._book.values_by_tree(objective.name, objective.metric, self.fingerprint, runner.environment)
         earlier_candidate = _without(earlier.pop(code.tree, []), own["candidate"])
         earlier_base = _without(earlier.pop(code.base, []), own["base"])
         others = [*earlier.values(), *([] if reuse_candidate else [earlier_candidate])]
@@ -73,31 +100,52 @@ class Comparer:
                 [self._sign * one for one in side] for side in (reused + own["candidate"], own["base"], earlier_base)
             )
             step = compare(ours, fresh, older, noise, max_runs=max_runs, min_effect=objective.min_effect or 0)
-            side = step.run_next if own["candidate"] else "candidate"
-            if side is None or (self._broken and step.base is not None):
+            if (own["candidate"] and step.run_next is None) or (self._broken and step.base is not None):
                 return self._finding(step, reused + own["candidate"])
-            run = self._measure(side)
-            if run.sample.failure is not None:
-                reason = run.sample.failure if side == "candidate" else f"{_BASE_FAILED} {run.sample.failure}"
+            if own["candidate"]:
+                sides = next_round(step, len(ours), len(fresh), max_runs, runner.slots)
+            else:  # with the runs of the base that the first look cannot do without
+                needed = 0 if fresh or older else 1 if noise.degrees or len(ours) else min(2, max_runs)
+                sides = ["candidate"]
+                sides += ["base"] * min(needed, runner.slots - 1)
+            if failed := [run for run in self._measure(runner, sides) if run.sample.failure is not None]:
+                ours_failed = [run for run in failed if run.sample.side == "candidate"]
+                run = (ours_failed or failed)[0]
                 return Finding(
                     advice="failed",
-                    reason=reason,
-                    runs=len(own["candidate"]) + (side == "candidate"),
+                    reason=f"{run.sample.failure}" if ours_failed else f"{_BASE_FAILED} {run.sample.failure}",
+                    runs=len(own["candidate"]) + len(ours_failed),
                     log_tail=tuple(tail(run.log)),
                 )
 
-    def _measure(self, side: Side) -> Run:
-        code = self._code
-        run = self._evaluator.run(code.tree if side == "candidate" else code.base, side)
+    def _measure(self, runner: Runner, sides: list[Side]) -> list[Run]:
+        """A job that cannot be run spoils none of the others."""
+        trees = {"candidate": self._code.tree, "base": self._code.base}
+        futures = [runner.submit(Job(trees[side], side)) for side in sides]
+        waiting = list(futures)
+        while waiting:
+            refusals = []
+            for future in first_finished(waiting):
+                waiting.remove(future)
+                try:
+                    if future.exception() is None:
+                        self._keep(future.result())
+                except LedgerError as refusal:  # each run that has ended still gets its chance to be salvaged
+                    refusals.append(refusal)
+            if refusals:
+                raise refusals[0]
+        return [future.result() for future in futures]
+
+    def _keep(self, run: Run) -> None:
+        code, side = self._code, run.sample.side
         named = Code(code.anchor, code.base, code.tree) if self._patches_recorded else code
         log = {"run.log" if side == "candidate" else "base.log": run.log}
-        self._record(Measurement([run.sample], named, self.fingerprint, self._evaluator.environment, log))
+        self._record(Measurement([run.sample], named, self.fingerprint, run.environment, log))
         self._patches_recorded = True
         self._note(side, run.sample.metrics)
         metric = self._objective.metric
         outcome = "failed" if run.sample.failure else f"{metric} {number(run.sample.metrics[metric])}"
         self._notify(f"  {side:<9}  {outcome}  (seed {run.sample.seed}, {run.sample.seconds:.1f}s)")
-        return run
 
     def _note(self, side: Side, metrics: Mapping[str, float]) -> None:
         if self._objective.metric in metrics:

@@ -7,11 +7,11 @@ import msgspec
 from ledger.api.inputs import Code, Measurement
 from ledger.errors import InputError, RuleError
 from ledger.lab.candidates import Candidate
-from ledger.lab.comparison import Comparer, Finding
-from ledger.lab.evaluator import Evaluator
+from ledger.lab.comparison import Finding
 from ledger.lab.guards import check_candidate
 from ledger.lab.trials import Lab
 from ledger.stats.sequential import DEFAULT_MAX_RUNS
+from ledger.views.direction import ObjectiveView
 from ledger.views.snapshot import View
 from ledger.views.wins import Win
 
@@ -35,24 +35,24 @@ def _confirm_each(lab: Lab, doubtful: list[Win], max_runs: int) -> Iterator[Conf
         if win.code is None or win.seq is None:
             yield Confirmation(win.id, None, "Its code was not kept.")
             continue
-        evaluator = Evaluator(lab.target, lab.book.objective(win.objective), lab.environment)
+        objective = lab.evaluator(lab.book.objective(win.objective)).objective  # refuses one with no command
         code = lab.book.stored_code(win.seq, win.code)
         try:
             lab.target.rebuild(code)
-            check_candidate(lab.target, evaluator.objective, Candidate(code, win.id, "its parent"))
+            check_candidate(lab.target, objective, Candidate(code, win.id, "its parent"))
         except (InputError, RuleError) as error:
             yield Confirmation(win.id, None, error.message)
             continue
         lab.notify(f"{win.id}: {win.title}")
-        finding = _measure(lab, evaluator, code, win, max_runs)
+        finding = _measure(lab, objective, code, win, max_runs)
         lab.notify(f"  {finding.advice}: {finding.reason}")
         yield Confirmation(win.id, finding, None)
 
 
-def _measure(lab: Lab, evaluator: Evaluator, code: Code, win: Win, max_runs: int) -> Finding:
+def _measure(lab: Lab, objective: ObjectiveView, code: Code, win: Win, max_runs: int) -> Finding:
     def record(measured: Measurement) -> None:
         what = win.id if measured.samples[0].side == "candidate" else f"the base of {win.id}"
         lab.book.record_baseline(msgspec.structs.replace(measured, note=f"Rerun of {what}"), objective=win.objective)
 
     # The runs that made it a keep were selected for being good, so they get no say in when to stop.
-    return Comparer(lab.book, evaluator, code, record, lab.notify).run(max_runs, reuse_candidate=False)
+    return lab.comparer(objective, code, record).run(max_runs, reuse_candidate=False)

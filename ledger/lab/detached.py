@@ -21,10 +21,12 @@ class _Job(msgspec.Struct):
     ledger: str
     key: str
     target: str
-    environment: str
+    environment: str | None
     prepared: Prepared
     attest: bool
     max_runs: int
+    jobs: int | None
+    cluster: str | None
 
 
 class _Outcome(msgspec.Struct):
@@ -42,7 +44,17 @@ def detach(lab: Lab, prepared: Prepared, *, attest: bool, max_runs: int) -> Tria
         return lab.finish(prepared)
     book, name = lab.book, prepared.experiment
     _path(book, name, "log").parent.mkdir(exist_ok=True)
-    job = _Job(str(book.path), str(book.key_path), str(lab.target.root), lab.environment, prepared, attest, max_runs)
+    job = _Job(
+        str(book.path),
+        str(book.key_path),
+        str(lab.target.root),
+        lab.chosen_environment,
+        prepared,
+        attest,
+        max_runs,
+        lab.jobs,
+        lab.cluster,
+    )
     # The child inherits this lock and holds it to its end, however that comes.
     with _path(book, name, "detached").open("ab") as running, _path(book, name, "log").open("ab") as log:
         try:
@@ -96,7 +108,14 @@ def wait(book: Ledger, experiment: str, timeout: float = float("inf")) -> Trial:
 def serve() -> None:
     job = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=_Job)
     with Ledger.open(job.ledger, key=job.key) as book:
-        lab = Lab(book, job.target, environment=job.environment, notify=lambda line: print(line, flush=True))
+        lab = Lab(
+            book,
+            job.target,
+            environment=job.environment,
+            notify=lambda line: print(line, flush=True),
+            jobs=job.jobs,
+            cluster=job.cluster,
+        )
         try:
             outcome = _Outcome(lab.finish(job.prepared, attest=job.attest, max_runs=job.max_runs))
         except LedgerError as error:

@@ -6,8 +6,8 @@ import secrets
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -62,19 +62,16 @@ class Turn:
                     self._held.close()
 
 
-def taking_turns(environment: str) -> AbstractContextManager[None]:
-    return Turn(environment).taken()
-
-
 class Evaluator:
-    def __init__(self, target: Target, objective: ObjectiveView, environment: str) -> None:
+    def __init__(self, target: Target, objective: ObjectiveView, environment: str, *, may_relabel: bool = True) -> None:
         if objective.command is None:
             hint = f'An administrator sets it: ledger objective set {objective.name} --command "python train.py"'
             raise InputError("no_command", f"The objective {objective.name} does not say how to measure.", hint)
         self.target = target
         self.objective = objective
         self.environment = environment
-        self.turn = Turn(environment)
+        self.may_relabel = may_relabel  # whether workers with another label may run under this one
+        self._turn = Turn(environment)
         self._steps = {"The set-up": objective.setup, "The command": objective.command}
 
     def check(self, tree: str) -> str:
@@ -83,14 +80,14 @@ class Evaluator:
         return fingerprint(self.target, self.objective, tree)
 
     def run(self, tree: str, side: Side, parameters: Parameters | None = None, stop: Stop | None = None) -> Run:
-        seed, limit = fresh_seed(), self.objective.timeout_seconds
-        with (
-            self.turn.taken(stop),
-            workspace(self.target, self.objective, tree) as place,
-            tempfile.TemporaryFile() as log,
-        ):
+        with self._turn.taken(stop):
+            return self.run_out_of_turn(tree, side, parameters, stop)
 
-            def ended(metrics: dict[str, float], failure: str | None, seconds: float) -> Run:
+    def run_out_of_turn(self, tree: str, side: Side, parameters: Parameters | None, stop: Stop | None) -> Run:
+        seed, limit = fresh_seed(), self.objective.timeout_seconds
+        with workspace(self.target, self.objective, tree) as place, tempfile.TemporaryFile() as log:
+
+            def ended(metrics: Mapping[str, float], failure: str | None, seconds: float) -> Run:
                 return Run(Sample(metrics, side, failure, seed, seconds), shortened(log), self.environment)
 
             for label, command in self._steps.items():

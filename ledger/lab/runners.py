@@ -3,13 +3,16 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ledger.errors import InputError
 from ledger.events.terms import Side
 from ledger.lab.evaluator import Evaluator, Run
 from ledger.lab.processes import Stop
 from ledger.lab.workspace import Parameters
+
+if TYPE_CHECKING:
+    from ledger.lab.cluster import ClusterEvaluator
 
 MOST_JOBS = 256
 
@@ -35,17 +38,32 @@ def first_finished(futures: Iterable[Future[Run]]) -> list[Future[Run]]:
     return [future for future in given if future in done]
 
 
+def check_jobs(jobs: int | None) -> None:
+    if jobs is not None and not 1 <= jobs <= MOST_JOBS:
+        raise InputError("bad_jobs", f"{jobs} runs cannot go at once.", f"Give from 1 to {MOST_JOBS} jobs.")
+
+
+def cluster_label(address: str) -> str:
+    """The label that all of its workers have."""
+    from ledger.lab.cluster import connected
+
+    with connected(address) as cluster:
+        return cluster.only_label()
+
+
 @contextmanager
 def open_runner(evaluator: Evaluator, jobs: int | None = None, cluster: str | None = None) -> Iterator[Runner]:
-    """Leaving it, for whatever reason, kills what is still running."""
-    jobs = 1 if jobs is None else jobs
-    if not 1 <= jobs <= MOST_JOBS:
-        raise InputError("bad_jobs", f"{jobs} runs cannot go at once.", f"Give from 1 to {MOST_JOBS} jobs.")
-    if cluster is not None:
-        raise InputError("no_cluster", "Clusters are not supported yet.", "Use --jobs.")
-    stop = Stop()
+    """By default one job at a time, or all that the cluster can take. Leaving it kills what is still running."""
+    check_jobs(jobs)
     with ExitStack() as stack:
-        threads = ThreadPoolExecutor(jobs, "ledger-run")  # each only waits for a process
+        where: Evaluator | ClusterEvaluator = evaluator
+        if cluster is not None:
+            from ledger.lab import cluster as dask
+
+            where = dask.ClusterEvaluator(stack.enter_context(dask.connected(cluster)), evaluator)
+            jobs = jobs or min(where.slots, MOST_JOBS)
+        slots, stop = jobs or 1, Stop()
+        threads = ThreadPoolExecutor(slots, "ledger-run")  # each only waits, for a process or a worker
         stack.callback(threads.shutdown, cancel_futures=True)
         stack.callback(stop.set)
-        yield Runner(jobs, evaluator.environment, lambda job: threads.submit(evaluator.run, *job, stop))
+        yield Runner(slots, where.environment, lambda job: threads.submit(where.run, *job, stop))

@@ -1,13 +1,14 @@
 """`try` and `run`: from a change in the working tree to a recorded experiment and advice."""
 
 import shlex
-from functools import partial
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import msgspec
 
 from ledger.api.book import Ledger
-from ledger.api.inputs import Measurement
+from ledger.api.inputs import Code, Measurement
 from ledger.errors import RuleError
 from ledger.events.terms import Verdict
 from ledger.lab.candidates import Candidate, Chooser
@@ -17,6 +18,7 @@ from ledger.lab.evaluator import Evaluator
 from ledger.lab.guards import check_candidate
 from ledger.lab.renewal import renewing
 from ledger.lab.resuming import hold_for_verdict, lease_or_resume, running, unfinished_try, with_room
+from ledger.lab.runners import check_jobs, cluster_label
 from ledger.stats.sequential import DEFAULT_MAX_RUNS
 from ledger.storage.places import StrPath
 from ledger.target.repository import Target
@@ -54,7 +56,10 @@ class Prepared(NamedTuple):
 
 
 class Lab:
-    """Runs a ledger's evaluators on a target, by default the repository around the current folder."""
+    """Runs a ledger's evaluators on a target, by default the repository around the current folder.
+
+    `jobs` runs go at once: by default one, or all that the Dask scheduler at the address `cluster` can take.
+    """
 
     def __init__(
         self,
@@ -63,11 +68,27 @@ class Lab:
         *,
         environment: str | None = None,
         notify: Notify | None = None,
+        jobs: int | None = None,
+        cluster: str | None = None,
     ) -> None:
+        check_jobs(jobs)
         self.book = book
         self.target = Target.required(target)
-        self.environment = environment or hardware_label()
+        self.jobs, self.cluster = jobs, cluster
+        self.chosen_environment = environment or None
         self.notify: Notify = notify or (lambda line: None)
+
+    @cached_property
+    def environment(self) -> str:
+        """The label that runs get: the one given, else that of the cluster's workers, else this machine's."""
+        return self.chosen_environment or (hardware_label() if self.cluster is None else cluster_label(self.cluster))
+
+    def evaluator(self, objective: ObjectiveView) -> Evaluator:
+        return Evaluator(self.target, objective, self.environment, may_relabel=self.chosen_environment is not None)
+
+    def comparer(self, objective: ObjectiveView, code: Code, record: Callable[[Measurement], object]) -> Comparer:
+        evaluator = self.evaluator(objective)
+        return Comparer(self.book, evaluator, code, record, self.notify, jobs=self.jobs, cluster=self.cluster)
 
     def try_change(
         self,
@@ -147,8 +168,7 @@ class Lab:
             package = book.package(work)
             is_own_try = package.hypotheses[0].reserved and package.follow_up is None
             with renewing(book, work, package.expires):
-                evaluator = Evaluator(self.target, package.objective, self.environment)
-                comparer = Comparer(book, evaluator, code, partial(self._record, work), self.notify)
+                comparer = self.comparer(package.objective, code, partial(self._record, work))
                 comparer.resume(book.experiment(name))
                 finding = comparer.run(max_runs, reuse_candidate=is_own_try)
             if caveat := prepared.candidate.caveat:
@@ -188,7 +208,7 @@ class Lab:
     def _checked(self, objective: ObjectiveView, candidate: Candidate) -> Candidate:
         """Everything that can be refused before anything is written."""
         check_candidate(self.target, objective, candidate)
-        Evaluator(self.target, objective, self.environment).check(candidate.code.tree)
+        self.evaluator(objective).check(candidate.code.tree)
         return candidate
 
     def _announced(self, prepared: Prepared) -> Prepared:

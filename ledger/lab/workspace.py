@@ -54,7 +54,7 @@ class Workspace(NamedTuple):
     def _in_checkout(self, entry: str) -> str:
         if Path(entry).is_relative_to(self.live_tree):
             there = self.checkout / Path(entry).relative_to(self.live_tree)
-            if there.exists() and not there.samefile(entry):
+            if there.exists() and not (Path(entry).exists() and there.samefile(entry)):
                 return str(there)
         return entry
 

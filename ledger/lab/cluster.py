@@ -1,0 +1,220 @@
+"""Sends runs to the workers of a Dask scheduler, and only to workers that are alike."""
+
+import logging
+import os
+import threading
+import time
+import uuid
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from functools import lru_cache, partial
+from typing import Any
+
+import msgspec
+
+from ledger.errors import InputError, LedgerError, UnavailableError
+from ledger.events.terms import Side
+from ledger.extras import needing
+from ledger.lab.cluster_worker import PROTOCOL, Reply
+from ledger.lab.environment import hardware_label
+from ledger.lab.evaluator import Evaluator, Run
+from ledger.lab.processes import Stop
+from ledger.lab.shipping import Order, input_digests, load
+from ledger.lab.workspace import Parameters
+from ledger.views.narrative import count
+
+with needing("cluster"):
+    import distributed
+
+CONNECT_SECONDS = 10.0
+ANSWER_SECONDS = 60.0
+FIRST_WORKER_SECONDS = 15.0
+NEXT_WORKER_SECONDS = 120.0  # once all that fit have been lost
+_ATTEMPTS = 3
+_POLL_SECONDS = 0.5
+_AGAIN = "Finished runs are kept: run the command again to carry on."
+
+
+def _remote_functions() -> tuple[Callable[..., Any], Callable[..., bytes]]:
+    """Nested functions travel by value, so the scheduler needs no copy of this package."""
+
+    async def describe(protocol: int) -> tuple[str | None, str]:
+        import asyncio
+        import importlib
+
+        try:  # in a thread, so that the worker keeps up its heartbeat
+            module = await asyncio.to_thread(importlib.import_module, "ledger.lab.cluster_worker")
+        except ImportError as error:
+            return None, f"cannot import research-ledger ({error})"
+        if protocol != module.PROTOCOL:
+            return None, "has another version of research-ledger"
+        return await asyncio.to_thread(module.label), ""
+
+    def ledger_run(order: bytes, key: str) -> bytes:
+        import distributed
+
+        from ledger.lab.cluster_worker import serve
+
+        return serve(order, key, distributed.get_worker())
+
+    return describe, ledger_run
+
+
+_describe, _ledger_run = _remote_functions()
+
+
+class Cluster:
+    """A scheduler, and what its workers have said of themselves."""
+
+    def __init__(self, client: Any, address: str) -> None:
+        self.client, self.address = client, address
+        self._lock = threading.Lock()
+        self._described: dict[str, tuple[str | None, str]] = {}
+
+    def threads(self) -> dict[str, int]:
+        """Of each worker that is there now."""
+        with self.talking():
+            return dict(self.client.nthreads(callback_timeout=ANSWER_SECONDS))
+
+    def labels(self) -> dict[str, str]:
+        """Of each worker that is there now and can take a run."""
+        with self._lock, self.talking():
+            present = self.threads()
+            if new := [worker for worker in present if worker not in self._described]:
+                answers = self.client.run(
+                    _describe, PROTOCOL, workers=new, on_error="return", callback_timeout=ANSWER_SECONDS
+                )
+                for worker, answer in answers.items():
+                    if not isinstance(answer, OSError):  # which is a worker on its way out
+                        failed = isinstance(answer, BaseException)
+                        self._described[worker] = (None, f"cannot be used ({answer!r})") if failed else answer
+            return {worker: label for worker in present if (label := self._described.get(worker, (None,))[0])}
+
+    def first_labels(self) -> Counter[str]:
+        """Refuses a cluster that has no workers, or any that is not set up."""
+        deadline = time.monotonic() + FIRST_WORKER_SECONDS
+        while True:
+            labels = self.labels()
+            for worker, (_, problem) in self._described.items():
+                if problem:
+                    hint = 'Give every worker this version. In a clone of it, run: pip install ".[cluster]"'
+                    raise UnavailableError("worker_not_ready", f"The worker {worker} {problem}.", hint)
+            if labels:
+                return Counter(labels.values())
+            if time.monotonic() > deadline:
+                hint = f"Wait for queued ones to start, or start one: dask worker {self.address} --nthreads 1"
+                raise UnavailableError("no_workers", f"The scheduler at {self.address} has no workers.", hint)
+            time.sleep(_POLL_SECONDS)
+
+    def only_label(self) -> str:
+        labels = self.first_labels()
+        if len(labels) > 1:
+            kinds = "; ".join(f'{count(number, "worker")} "{label}"' for label, number in sorted(labels.items()))
+            hint = "Give --environment one of those labels to use only its workers, or a new one to treat all as alike."
+            raise InputError("mixed_cluster", f"The workers are not alike: {kinds}.", hint)
+        return next(iter(labels))
+
+    @contextmanager
+    def talking(self) -> Iterator[None]:
+        try:
+            yield
+        except LedgerError:
+            raise
+        except Exception as error:  # Dask has no common base for its errors, and raises a bare one when it is closed
+            message = f"The cluster at {self.address} stopped answering ({type(error).__name__})."
+            raise UnavailableError("cluster_lost", message, _AGAIN) from error
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Cluster]:
+    hint = "Give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786."
+    if not address.strip():
+        raise InputError("bad_address", "The cluster's address is empty.", hint)
+    dask: Any = distributed
+    log = logging.getLogger("distributed")
+    level = log.level
+    log.setLevel(logging.CRITICAL + 1)  # its tracebacks would bury our own account of the same faults
+    warnings.filterwarnings("ignore", "Sending large graph")
+    try:
+        try:
+            client = dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (ValueError, TypeError) as error:
+            raise InputError("bad_address", f"The address {address} cannot be used: {error}", hint) from None
+        except (OSError, RuntimeError, AssertionError) as error:
+            raise UnavailableError("cluster_unreachable", f"No Dask scheduler answers at {address}.", hint) from error
+        try:
+            yield Cluster(client, address)
+        finally:
+            with suppress(OSError):
+                client.close(timeout=CONNECT_SECONDS)
+    finally:
+        log.setLevel(level)
+
+
+class ClusterEvaluator:
+    """A label that some workers have picks those. Any other is put on all of them, if somebody chose it."""
+
+    def __init__(self, cluster: Cluster, evaluator: Evaluator) -> None:
+        self._cluster, self._evaluator = cluster, evaluator
+        self.environment = evaluator.environment
+        is_known = self.environment in cluster.first_labels()
+        if not is_known and self.environment == hardware_label():  # the default, which describes only this machine
+            self.environment, is_known = cluster.only_label(), True
+        self._imposed = evaluator.may_relabel and not is_known
+        fitting = self._fitting()
+        self.slots = max(1, sum(threads for worker, threads in cluster.threads().items() if worker in fitting))
+        self._inputs = input_digests(evaluator.target.root, evaluator.objective)
+        self._cargo = lru_cache(4)(partial(load, evaluator.target, evaluator.objective))
+
+    def run(self, tree: str, side: Side, parameters: Parameters | None, stop: Stop) -> Run:
+        objective, root = self._evaluator.objective, os.fsencode(self._evaluator.target.root)
+        order = Order(self._cargo(tree), objective, side, dict(parameters or {}), self.environment, root, self._inputs)
+        for _ in range(_ATTEMPTS):
+            if (answer := self._attempt(msgspec.msgpack.encode(order), stop)) is not None:
+                reply = msgspec.msgpack.decode(answer, type=Reply)
+                if reply.run is not None:
+                    return reply.run
+                assert reply.error is not None
+                kind = InputError if reply.error[0] == InputError.exit_code else UnavailableError
+                raise kind(*reply.error[1:])
+        hint = f"It may need more memory or time than they have: see their logs. {_AGAIN}"
+        raise UnavailableError("workers_lost", "Workers died again and again during one run.", hint)
+
+    def _attempt(self, order: bytes, stop: Stop) -> bytes | None:
+        """Dask repeats a lost worker's task on another of those named. None if it gives up, or they are all lost."""
+        workers, key = self._await_workers(stop), f"ledger-run-{uuid.uuid4().hex}"
+        with self._cluster.talking():
+            task = self._cluster.client.submit(_ledger_run, order, key, key=key, workers=workers)
+        try:
+            while True:
+                stop.check()
+                try:
+                    return bytes(task.result(timeout=_POLL_SECONDS))
+                except TimeoutError:
+                    if not self._cluster.threads().keys() & workers:
+                        return None
+                except (distributed.KilledWorker, CancelledError):
+                    return None
+                except Exception as error:  # whatever the worker raised
+                    self._cluster.threads()  # unless the fault is the scheduler's
+                    message = f"A worker could not make the run: {error!r}"
+                    raise UnavailableError("worker_failed", message, f"See its log. {_AGAIN}") from error
+        finally:
+            task.release()
+
+    def _await_workers(self, stop: Stop) -> list[str]:
+        deadline = time.monotonic() + NEXT_WORKER_SECONDS
+        while not (workers := self._fitting()):
+            stop.check()
+            if time.monotonic() > deadline:
+                message = f'The scheduler at {self._cluster.address} has no worker left for "{self.environment}".'
+                raise UnavailableError("no_workers", message, f"Start one. {_AGAIN}")
+            time.sleep(_POLL_SECONDS)
+        return workers
+
+    def _fitting(self) -> list[str]:
+        labels = self._cluster.labels()
+        return [worker for worker, label in labels.items() if self._imposed or label == self.environment]

@@ -1,0 +1,122 @@
+"""What a cluster's worker is sent, and how it makes a run of that without the target repository."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from ledger.errors import InputError
+from ledger.events.terms import ParameterValue, Side
+from ledger.lab.evaluator import Evaluator, Run
+from ledger.lab.fingerprint import fingerprint
+from ledger.lab.processes import Stop
+from ledger.storage.git_command import git
+from ledger.target.repository import Target
+from ledger.views.direction import ObjectiveView
+
+MOST_CODE_BYTES = 256 << 20
+
+
+class Cargo(msgspec.Struct, frozen=True):
+    """One tree, without its history."""
+
+    tree: str
+    pack: bytes
+    filtered: dict[bytes, bytes]  # what git's filters, such as LFS, make of files; a worker lacks their settings
+
+
+class Order(msgspec.Struct, frozen=True):
+    """Everything that leaves the submitter."""
+
+    cargo: Cargo
+    objective: ObjectiveView
+    side: Side
+    parameters: dict[str, ParameterValue]
+    environment: str
+    working_tree: bytes
+    inputs: dict[str, str]  # the digest of each linked input
+
+
+def load(target: Target, objective: ObjectiveView, tree: str) -> Cargo:
+    sizes = (line.split()[3] for line in target.names("ls-tree", "-r", "-l", "-z", tree))
+    _check_size(sum(int(size) for size in sizes if size.isdigit()))
+    objects = git(target.root, "rev-list", "--objects", "--no-object-names", tree)
+    pack = git(target.root, "pack-objects", "--quiet", "--stdout", stdin=objects)
+    with target.private_index() as env, tempfile.TemporaryDirectory(prefix="ledger-cargo-") as folder:
+        target.text("read-tree", tree, env=env)
+        names = git(target.root, "ls-files", "-z", env=env)
+        fields = target.text("check-attr", "--cached", "-z", "--stdin", "filter", stdin=names, env=env).split("\0")
+        paths = [
+            path
+            for path, value in zip(fields[:-1:3], fields[2::3], strict=True)
+            if value not in ("unspecified", "unset") and not any(map(Path(path).is_relative_to, objective.link))
+        ]
+        wanted = b"".join(os.fsencode(path) + b"\0" for path in paths)
+        export = ("-c", "core.autocrlf=false", "checkout-index", "-z", "--stdin", f"--prefix={folder}/")
+        target.text(*export, stdin=wanted, env=env)
+        files = {path: file for path in paths if (file := Path(folder, path)).is_file() and not file.is_symlink()}
+        _check_size(len(pack) + sum(file.stat().st_size for file in files.values()))
+        return Cargo(tree, pack, {os.fsencode(path): file.read_bytes() for path, file in files.items()})
+
+
+def _check_size(size: int) -> None:
+    if size > MOST_CODE_BYTES:
+        message = f"The code is over {MOST_CODE_BYTES >> 20} MiB, which is too much to send with each run."
+        raise InputError("code_too_large", message, "Take data out of the repository, and --link it in the objective.")
+
+
+def input_digests(folder: Path, objective: ObjectiveView) -> dict[str, str]:
+    """Of the linked inputs that the folder has. Taken in a new repository, where files' times play no part."""
+    digests = {}
+    for link in objective.link:
+        if (folder / link).exists():
+            with _new_repository("sha1") as scratch:
+                (scratch.root / "input").symlink_to(folder / link)
+                alone = msgspec.structs.replace(objective, link=["input"], protect=[])
+                digests[link] = fingerprint(scratch, alone, scratch.empty_tree())
+    return digests
+
+
+def carry_out(order: Order, worker: str, stop: Stop) -> Run:
+    root = Path(os.environ.get("LEDGER_INPUTS") or os.fsdecode(order.working_tree)).resolve()
+    found = input_digests(root, order.objective)
+    for link in order.objective.link:
+        hint = f"Copy it to {root / link} there, or start the worker with LEDGER_INPUTS set to a folder that holds it."
+        if link not in found:
+            raise InputError("link_missing", f"The objective links {link}, which the worker {worker} lacks.", hint)
+        if found[link] != order.inputs.get(link):
+            raise InputError("link_differs", f"The linked input {link} on the worker {worker} is not like yours.", hint)
+    with _new_repository("sha1" if len(order.cargo.tree) == 40 else "sha256") as store:
+        store.text("index-pack", "--stdin", stdin=order.cargo.pack)
+        (store.root / ".git/info").mkdir()
+        (store.root / ".git/info/attributes").write_text("* -filter\n")
+        evaluator = Evaluator(_Delivered(root, store, order.cargo), order.objective, order.environment)
+        # The scheduler decides what shares a machine.
+        return evaluator.run_out_of_turn(order.cargo.tree, order.side, order.parameters, stop)
+
+
+@contextmanager
+def _new_repository(object_format: str) -> Iterator[Target]:
+    with tempfile.TemporaryDirectory(prefix="ledger-cargo-") as folder:
+        target = Target(Path(folder).resolve())
+        target.text("init", "--quiet", "--template=", f"--object-format={object_format}")
+        yield target
+
+
+class _Delivered(Target):
+    """Code comes from the cargo. `root` need not exist: inputs are linked from it, and imports are kept out of it."""
+
+    def __init__(self, root: Path, store: Target, cargo: Cargo) -> None:
+        super().__init__(root)
+        self._store, self._cargo = store, cargo
+
+    def export(self, tree: str, folder: Path) -> None:
+        self._store.export(tree, folder)
+        for path, content in self._cargo.filtered.items():
+            (folder / os.fsdecode(path)).write_bytes(content)
+
+    def lend_history(self, tree: str, folder: Path) -> None:
+        self._store.lend_history(tree, folder)
