@@ -28,6 +28,7 @@ from ledger.views.narrative import count
 
 with needing("cluster"):
     import distributed
+    from distributed.comm.addressing import get_address_host_port
 
 CONNECT_SECONDS = 10.0
 ANSWER_SECONDS = 60.0
@@ -64,6 +65,12 @@ def _remote_functions() -> tuple[Callable[..., Any], Callable[..., bytes]]:
 
 
 _describe, _ledger_run = _remote_functions()
+
+
+class _Client(distributed.Client):
+    def start(self, **options: Any) -> None:
+        """Dask's own time limit leaves out the handshake, so a port that stays silent would hold us for ever."""
+        super().start(callback_timeout=2 * CONNECT_SECONDS, **options)  # type: ignore[no-untyped-call]
 
 
 class Cluster:
@@ -133,17 +140,17 @@ def connected(address: str) -> Iterator[Cluster]:
     hint = "Give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786."
     if not address.strip():
         raise InputError("bad_address", "The cluster's address is empty.", hint)
-    dask: Any = distributed
     log = logging.getLogger("distributed")
     level = log.level
     log.setLevel(logging.CRITICAL + 1)  # its tracebacks would bury our own account of the same faults
     warnings.filterwarnings("ignore", "Sending large graph")
     try:
         try:
-            client = dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+            get_address_host_port(address)
+            client: Any = _Client(address, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
         except (ValueError, TypeError) as error:
             raise InputError("bad_address", f"The address {address} cannot be used: {error}", hint) from None
-        except (OSError, RuntimeError, AssertionError) as error:
+        except Exception as error:  # another kind of server may answer anything
             raise UnavailableError("cluster_unreachable", f"No Dask scheduler answers at {address}.", hint) from error
         try:
             yield Cluster(client, address)
