@@ -1,0 +1,1 @@
+"""Taking the record elsewhere: tables, MLflow, in-toto statements and git bundles."""

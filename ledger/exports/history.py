@@ -1,0 +1,46 @@
+"""The events themselves: as JSON Lines to query, or as a git bundle to audit."""
+
+import hashlib
+from contextlib import suppress
+
+import msgspec
+
+from ledger.errors import InputError, LedgerError
+from ledger.exports.content import Content
+from ledger.storage.bundles import bundle_of
+from ledger.storage.history import commits_since, estimated_events
+from ledger.storage.repository import Repository
+from ledger.trust.layout import event_stem
+from ledger.views.snapshot import Snapshot
+
+
+def as_events(now: Snapshot) -> Content:
+    stored = map(now.database.event_bytes, range(now.tip.seq + 1))
+    lines = [msgspec.json.encode({"id": event_id, **msgspec.json.decode(body)}) + b"\n" for event_id, body in stored]
+    return Content(lines, len(lines))
+
+
+def as_bundle(now: Snapshot, repository: Repository) -> Content:
+    return Content(bundle_of(repository, _commit_of_tip(now, repository)), now.tip.seq + 1)
+
+
+def _commit_of_tip(now: Snapshot, repository: Repository) -> str:
+    """A view of the past keeps the present's commit, so the one that added its last event has to be found."""
+    head, tip = now.database.position.head or "", now.tip
+    if estimated_events(repository, head) == tip.seq + 1:
+        return head
+    for commit in commits_since(repository, head, None)[0]:
+        last = estimated_events(repository, commit.tree) - 1
+        if last >= tip.seq and _holds(repository, commit.id, tip.seq, tip.event):
+            if last == tip.seq:
+                return commit.id
+            message = f"Event {tip.seq} was written together with later ones, and a bundle holds whole commits."
+            raise InputError("inside_commit", message, f"Pass --at {last}")
+    raise InputError("in_batch", f"Event {tip.seq} is not committed yet.", "Export after the batch.")
+
+
+def _holds(repository: Repository, commit: str, seq: int, event_id: str) -> bool:
+    """A commit that a repair set aside may hold anything under that seq."""
+    with suppress(LedgerError, ValueError):
+        return hashlib.sha256(repository.file(commit, f"{event_stem(seq)}.json")).hexdigest() == event_id
+    return False

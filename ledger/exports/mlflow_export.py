@@ -1,0 +1,115 @@
+"""Keeping an MLflow store's runs in step with the ledger. Each step can be cut off and done again."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ledger.api.book import Ledger
+from ledger.errors import InputError
+from ledger.exports.mlflow_runs import PREFIX, Run, run_of
+from ledger.exports.mlflow_store import connected
+from ledger.storage.urls import without_credentials
+from ledger.views.experiment_list import experiment_list
+from ledger.views.snapshot import At, View
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Metric
+    from mlflow.entities import Run as StoredRun
+
+_KEY = f"{PREFIX}key"  # set as the run is created
+_DIGEST = f"{PREFIX}digest"  # set last, once the run is whole
+
+
+class MlflowReport(View, frozen=True):
+    format: str
+    tracking_uri: str
+    experiments: list[str]  # MLflow's, one for each objective
+    rows: int
+    created: int
+    updated: int
+    unchanged: int
+    deleted: int  # in MLflow, and left so
+
+
+def export_mlflow(book: Ledger, tracking_uri: str, *, objective: str | None = None, at: At = None) -> MlflowReport:
+    """Makes or updates one run for each row of `book.experiments()`."""
+    ledger, rows = book._journal.read(lambda now: (now.tip.ledger, experiment_list(now, objective).experiments), at)
+    wanted = defaultdict(list)
+    for row in rows:
+        wanted[f"{row.objective} (ledger {ledger[:12]})"].append(run_of(row))
+    done = Counter[str]()
+    with connected(tracking_uri) as client:
+        for name, runs in wanted.items():
+            experiment = _experiment(client, name)
+            stored = _stored_runs(client, experiment)
+            done.update(_bring_up_to_date(client, experiment, run, stored.get(run.key)) for run in runs)
+    counts = (done[what] for what in ("created", "updated", "unchanged", "deleted"))
+    return MlflowReport("mlflow", without_credentials(tracking_uri), list(wanted), len(rows), *counts)
+
+
+def _experiment(client: MlflowClient, name: str) -> str:
+    found = client.get_experiment_by_name(name)
+    if found is None:
+        return client.create_experiment(name)
+    if found.lifecycle_stage != "active":
+        hint = "In MLflow, restore it or remove it for good with `mlflow gc`."
+        raise InputError("mlflow_deleted", f"The MLflow experiment {name!r} has been deleted.", hint)
+    return str(found.experiment_id)
+
+
+def _stored_runs(client: MlflowClient, experiment: str) -> dict[str, StoredRun]:
+    from mlflow.entities import ViewType
+
+    runs, token = {}, None
+    while True:
+        page = client.search_runs([experiment], run_view_type=ViewType.ALL, page_token=token)
+        runs |= {run.data.tags.get(_KEY, ""): run for run in page}
+        if not (token := page.token):
+            return runs
+
+
+def _bring_up_to_date(client: MlflowClient, experiment: str, run: Run, stored: StoredRun | None) -> str:
+    if stored is None:
+        _write(client, run, client.create_run(experiment, run.start, {_KEY: run.key}, run.name))
+        return "created"
+    if stored.info.lifecycle_stage != "active":
+        return "deleted"
+    if stored.data.tags.get(_DIGEST) == run.digest:
+        return "unchanged"
+    _write(client, run, stored)
+    return "updated"
+
+
+def _write(client: MlflowClient, run: Run, stored: StoredRun) -> None:
+    from mlflow.entities import Param, RunTag
+
+    run_id = stored.info.run_id
+    for name in sorted(stored.data.tags.keys() - {_KEY, *run.tags}, key=lambda name: name != _DIGEST):
+        if name.startswith(PREFIX):
+            client.delete_tag(run_id, name)
+    metrics = list(_changed_metrics(client, run, stored))
+    params = [Param(*pair) for pair in run.params.items()]
+    client.log_batch(run_id, metrics, params, [RunTag(*pair) for pair in run.tags.items()], synchronous=True)
+    if run.status == "RUNNING":
+        client.update_run(run_id, run.status)
+    else:
+        client.set_terminated(run_id, run.status, run.end)
+    client.set_tag(run_id, _DIGEST, run.digest, synchronous=True)
+
+
+def _changed_metrics(client: MlflowClient, run: Run, stored: StoredRun) -> Iterator[Metric]:
+    """MLflow never removes a metric, and shows its highest step. So a change is a further step, and a loss is NaN."""
+    from mlflow.entities import Metric
+
+    old = stored.data.metrics
+    lost = {name: math.nan for name, value in old.items() if not math.isnan(value)}
+    for name, value in (lost | run.metrics).items():
+        if old.get(name) != value:
+            history = client.get_metric_history(stored.info.run_id, name) if name in old else []
+            # Ours bear the run's start time. One that somebody added in MLflow is left alone.
+            if name in run.metrics or all(one.timestamp == run.start for one in history):
+                yield Metric(name, value, run.start, max((one.step + 1 for one in history), default=0))

@@ -1,0 +1,72 @@
+"""What a row looks like as an MLflow run, within MLflow's limits on names and lengths."""
+
+import hashlib
+import re
+from datetime import datetime
+from typing import NamedTuple
+
+import msgspec
+
+from ledger.views.experiment_list import ExperimentRow
+
+PREFIX = "ledger."
+_MOST_NAME = 250
+_MOST_VALUE = 5000
+_FIXED = ("objective", "metric", "direction", "hypothesis", "revision", "actor")  # MLflow never lets a param change
+_TAGGED = (
+    *("id", "kind", "title", "outcome", "status", "attested", "verdict", "reason", "decided_by", "adopted", "suspect"),
+    *("environment", "fingerprint", "tree", "source", "segment", "commit"),
+)
+_PLAIN_NAME = re.compile(r"[\w-][\w. -]*(?:/[\w-][\w. -]*)*")
+_STATUSES = {"open": "RUNNING", "closed": "KILLED"}
+
+
+class Run(NamedTuple):
+    key: str  # by the event's id, since a fork gives the same short id to another experiment
+    name: str
+    status: str
+    start: int
+    end: int
+    params: dict[str, str]
+    tags: dict[str, str]
+    metrics: dict[str, float]
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(msgspec.json.encode(self)).hexdigest()
+
+
+def run_of(row: ExperimentRow) -> Run:
+    metrics = {_name(name): value for name, value in row.metrics.items()}
+    if row.value is not None:
+        metrics |= {_name(row.metric): row.value, f"{PREFIX}n": row.n}
+    if row.base_value is not None:
+        metrics[f"{PREFIX}base_value"] = row.base_value
+    tags = {PREFIX + name: _text(value) for name in _TAGGED if (value := getattr(row, name)) is not None}
+    tags |= {f"{PREFIX}columns.{_name(name)}": _text(cell) for name, cell in row.columns.items()}
+    return Run(
+        key=f"{row.event} {row.id}",
+        name=_text(f"{row.id} {row.title}".strip())[:_MOST_NAME],
+        status="FAILED" if row.outcome == "failed" else _STATUSES.get(row.status or "", "FINISHED"),
+        start=_milliseconds(row.time),
+        end=_milliseconds(row.ended or row.time),
+        params={name: value for name in _FIXED if (value := getattr(row, name))},
+        tags=tags,
+        metrics=metrics,
+    )
+
+
+def _name(name: str) -> str:
+    """A name that has to change gets a hash of the original, so that no two become one."""
+    if _PLAIN_NAME.fullmatch(name) and len(name) <= 200 and not name.startswith(PREFIX):
+        return name
+    return re.sub(r"[^\w -]", "_", name)[:100] + "-" + hashlib.sha256(name.encode()).hexdigest()[:8]
+
+
+def _text(value: object) -> str:
+    text = str(value).lower() if isinstance(value, bool) else str(value)
+    return text.replace("\0", "\ufffd")[:_MOST_VALUE]  # PostgreSQL refuses NUL
+
+
+def _milliseconds(time: str) -> int:
+    return round(datetime.fromisoformat(time).timestamp() * 1000)

@@ -1,0 +1,55 @@
+"""Experiments as CSV, JSON Lines and results.tsv."""
+
+import csv
+import io
+import re
+
+import msgspec
+
+from ledger.exports.content import Content
+from ledger.interchange.exported import exported_lines, is_plain_number
+from ledger.rules.records import ObjectiveRevision
+from ledger.views.experiment_list import ExperimentRow, experiment_list
+from ledger.views.narrative import count
+from ledger.views.snapshot import Snapshot
+
+_FLAT = [name for name in ExperimentRow.__struct_fields__ if name not in ("metrics", "columns")]
+# Spreadsheets may skip blanks and control characters, and some take the full-width signs for the plain ones.
+_FORMULA = re.compile(r"[\t\r\n]|[\s\x00-\x1f\ufeff]*[-=+@＝＋－＠]")
+
+
+def as_csv(now: Snapshot, objective: str | None) -> Content:
+    rows = experiment_list(now, objective).experiments
+    metrics = sorted({name for row in rows for name in row.metrics})
+    columns = sorted({name for row in rows for name in row.columns})
+    text = io.StringIO()
+    writer = csv.writer(text)
+    # The prefixes keep users' names from clashing with ours, and from beginning a cell.
+    writer.writerow([*_FLAT, *(f"metrics.{name}" for name in metrics), *(f"columns.{name}" for name in columns)])
+    for row in rows:
+        cells = (*(getattr(row, name) for name in _FLAT), *map(row.metrics.get, metrics))
+        writer.writerow(map(_inert, (*cells, *map(row.columns.get, columns))))
+    return Content([text.getvalue().encode()], len(rows))
+
+
+def as_jsonl(now: Snapshot, objective: str | None) -> Content:
+    rows = experiment_list(now, objective).experiments
+    return Content([msgspec.json.Encoder().encode_lines(rows)], len(rows))
+
+
+def as_tsv(now: Snapshot, objective: str | None) -> Content:
+    aim = now.need(ObjectiveRevision, now.objective(objective).current)
+    every = experiment_list(now, aim.objective).experiments
+    rows = [row for row in every if (row.metric, row.direction) == (aim.metric, aim.direction)]
+    warnings = []
+    if left_out := len(every) - len(rows):
+        warnings.append(f"Left out {count(left_out, 'row')} from when {aim.objective} had another metric or direction.")
+    if len({(row.kind == "imported", row.fingerprint, row.environment) for row in rows if row.value is not None}) > 1:
+        warnings.append("The rows come from several leaderboards, which results.tsv cannot tell apart. CSV can.")
+    return Content(["".join(exported_lines(aim.metric, aim.direction, rows)).encode()], len(rows), warnings)
+
+
+def _inert(cell: object) -> object:
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) and not is_plain_number(cell) else cell

@@ -1,0 +1,93 @@
+"""A ledger's branch as one file, in git's bundle format."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ledger.errors import InputError, VerificationError
+from ledger.storage import store
+from ledger.storage.git_command import GitFailedError, git
+from ledger.storage.places import StrPath
+from ledger.storage.remote import FETCHED
+from ledger.storage.repository import REF, Repository
+from ledger.trust.layout import BRANCH
+
+_MOST_HEADER_BYTES = 16 << 20
+_SIGNATURES = (b"# v2 git bundle\n", b"# v3 git bundle\n")
+_BRANCHES = (rf"^([0-9a-f]{{40}}) {REF}$", rf"^([0-9a-f]{{40}}) refs/remotes/[^/\n]+/{BRANCH}$")
+_MAKE_ONE = "Whoever has the ledger makes a whole one with: ledger export bundle -o FILE"
+
+
+def is_bundle(path: StrPath) -> bool:
+    """Whether it is meant as one. The only other file that can name a ledger is a worktree's `.git`."""
+    return os.path.isfile(path) and Path(path).name != ".git"
+
+
+def bundle_of(repository: Repository, commit: str) -> Iterator[bytes]:
+    """The history up to `commit`. The branch that names it is in a scratch repository, so the ledger is only read."""
+    objects = git(repository.path, "--git-dir=.", "rev-parse", "--path-format=absolute", "--git-path", "objects")
+    with _scratch() as scratch:
+        run = partial(git, scratch.path, "--git-dir=.", env={"GIT_OBJECT_DIRECTORY": os.fsdecode(objects[:-1])})
+        run("update-ref", REF, commit)
+        run("bundle", "create", "--quiet", "ledger.bundle", "HEAD", REF)
+        with (scratch.path / "ledger.bundle").open("rb") as file:
+            yield from iter(partial(file.read, 1 << 20), b"")
+
+
+@contextmanager
+def unbundled(path: StrPath) -> Iterator[Repository]:
+    """The bundle's branch, unverified, in a temporary folder."""
+    with _scratch() as scratch:
+        unbundle(scratch, path)
+        yield Repository(scratch.git, FETCHED)
+
+
+def unbundle(repository: Repository, path: StrPath) -> str:
+    """Copies the bundle's objects, unverified, and returns the head of its ledger branch."""
+    head = _head_of(Path(path))
+    try:
+        git(repository.path, "--git-dir=.", "bundle", "unbundle", os.path.abspath(path), env={"LC_ALL": "C"})
+    except GitFailedError as error:
+        if re.search("No space left|quota exceeded", error.detail):
+            raise
+        raise _damaged(path, re.sub("^(fatal|error): ", "", error.detail.splitlines()[0])) from None
+    if head not in repository.git:
+        raise _damaged(path, "it lacks the commit that it names")
+    repository.git.references.create(FETCHED, head, force=True)
+    return head
+
+
+@contextmanager
+def _scratch() -> Iterator[Repository]:
+    with TemporaryDirectory(prefix="ledger-") as folder, store.new_repository(Path(folder)) as repository:
+        yield repository
+
+
+def _head_of(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            start = file.read(_MOST_HEADER_BYTES)
+    except OSError as error:
+        raise InputError("bad_path", f"Cannot read {path}: {error.strerror}.", "Check its permissions.") from None
+    if not start.startswith(_SIGNATURES):
+        raise InputError("not_a_bundle", f"{path} is neither a ledger's folder nor a git bundle.", _MAKE_ONE)
+    listed, ended, _ = start.partition(b"\n\n")
+    if not ended:
+        raise _damaged(path, "its list of branches has no end")
+    header = listed.decode(errors="replace")
+    found = next(filter(None, (re.search(branch, header, re.MULTILINE) for branch in _BRANCHES)), None)
+    if found is None:
+        raise InputError("no_ledger", f"The bundle {path} has no ledger branch.", _MAKE_ONE)
+    if re.search("^(-|@filter)", header, re.MULTILINE):
+        message = f"The bundle {path} holds only part of a history, and an audit needs all of it."
+        raise InputError("bundle_incomplete", message, _MAKE_ONE)
+    return found[1]
+
+
+def _damaged(path: StrPath, cause: str) -> VerificationError:
+    message = f"The bundle {path} is cut short or altered: {cause}."
+    return VerificationError(0, "bundle_damaged", message, "Copy it again, or ask for a new one.")

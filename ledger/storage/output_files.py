@@ -1,0 +1,41 @@
+"""Writing a file that the user named."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from ledger.errors import InputError
+from ledger.storage.places import StrPath
+
+
+def write_whole(path: StrPath, chunks: Iterable[bytes]) -> None:
+    """After any failure the file is as it was. A link is followed, and an old file's permissions are kept."""
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device must not be replaced
+            with open(path, "wb") as stream:
+                stream.writelines(chunks)
+        else:
+            _replace(Path(os.path.realpath(path)), chunks)
+    except OSError as error:
+        hint = "Check the folder, its permissions and the disk's free space."
+        raise InputError("bad_path", f"Cannot write {path}: {error.strerror}.", hint) from None
+
+
+def temporary_beside(path: Path) -> Path:
+    return path.with_name(f".ledger-{secrets.token_hex(8)}.tmp")
+
+
+def _replace(path: Path, chunks: Iterable[bytes]) -> None:
+    temporary = temporary_beside(path)
+    try:
+        with temporary.open("xb") as file:
+            if path.exists():
+                shutil.copymode(path, temporary)
+            file.writelines(chunks)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
