@@ -53,7 +53,7 @@ def export(
             raise click.UsageError("The mlflow format takes neither -o nor --integration.")
         _to_mlflow(session, tracking_uri, **scope)
         return
-    path, stream = None if output == "-" else output, io.BytesIO()
+    path, stream = None if output in ("-", "/dev/stdout") else output, io.BytesIO()
     as_text = session.as_json or sys.stdout.isatty()
     if kind == "bundle" and path is None and as_text:
         raise click.UsageError("A bundle is not text: pass -o FILE.")
