@@ -185,8 +185,9 @@ def test_any_rows_survive_the_tsv(rows, metric, direction):
         for value, outcome, title, commit in rows
     ]
     text = "".join(exported_lines(metric, direction, made))
+    expected = [(None if row[:2] == (0, "failed") else row[0], *row[1:]) for row in rows]
     (series,) = read_log(text.encode(), Layout()).series
-    assert repr([(row.value, row.status, row.description, row.commit) for row in series.rows]) == repr(rows)
+    assert repr([(row.value, row.status, row.description, row.commit) for row in series.rows]) == repr(expected)
     assert (series.metric, series.stated) == (metric, {direction})
     *table, _ = csv.reader(io.StringIO(text, newline=""), delimiter="\t")
     assert [len(line) for line in table] == [5] * (len(rows) + 1)

@@ -64,7 +64,8 @@ def _experiment(client: MlflowClient, name: str) -> str:
 def _stored_runs(client: MlflowClient, experiment: str) -> dict[str, StoredRun]:
     from mlflow.entities import ViewType
 
-    runs, token = {}, None
+    runs: dict[str, StoredRun] = {}
+    token = None
     while True:
         page = client.search_runs([experiment], run_view_type=ViewType.ALL, page_token=token)
         runs |= {run.data.tags.get(_KEY, ""): run for run in page}

@@ -15,7 +15,7 @@ from ledger.views.experiment_list import ExperimentRow
 
 _MEMORY = "memory_gb"
 _ABSENT = "-"
-_CRASHED = "0.000000"  # the custom for a crash; a measured zero is written 0.0
+_CRASHED = "0.000000"  # the custom for a crash, whose zero is no value however a spreadsheet spells it
 _WORDS: dict[ImportedStatus, str] = {"kept": "keep", "discarded": "discard", "failed": "crash", "baseline": "baseline"}
 _STATUSES = {word: status for status, word in _WORDS.items()}
 _UNDECIDED = (_ABSENT, "open", "closed", "inconclusive", "unresolved", "retracted")
@@ -85,7 +85,7 @@ def _row(number: int, line: str) -> Row | None:
         return None
     if not named.strip() or len(named) > MAX_COMMIT or max(len(description), len(memory)) > MAX_TEXT:
         return None
-    measured = None if value == _ABSENT or (status, value) == ("failed", _CRASHED) else float(value)
+    measured = None if value == _ABSENT or (status == "failed" and float(value) == 0) else float(value)
     others = {name: cell for name, cell in ((_MEMORY, memory), ("status", word)) if cell not in ("", _ABSENT)}
     return Row(number, status, description, measured, None if commit == _ABSENT else named, 0, others)
 
