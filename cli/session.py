@@ -69,6 +69,10 @@ class Session:
 
                 draw(view)
 
+    def pipe(self, content: bytes) -> None:
+        with self._output():
+            click.echo(content, nl=False)
+
     def tell(self, line: str) -> None:
         """Reports on the way, without spoiling the JSON."""
         click.echo(one_line(line), err=self.as_json)

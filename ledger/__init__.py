@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from ledger.api.book import Ledger
     from ledger.api.guard import guard
     from ledger.api.inputs import Code, Measurement, Sample
+    from ledger.exports.exporting import export
+    from ledger.exports.mlflow_export import export_mlflow
     from ledger.interchange.importing import import_log
     from ledger.lab.metrics import read_metrics
     from ledger.lab.trials import Lab
@@ -46,6 +48,8 @@ _HOMES = {
     "adopt_wins": "adoption.adopting",
     "check": "adoption.checking",
     "checkout": "target.checkouts",
+    "export": "exports.exporting",
+    "export_mlflow": "exports.mlflow_export",
     "guard": "api.guard",
     "import_log": "interchange.importing",
     "new_key": "storage.keys",
@@ -75,6 +79,8 @@ __all__ = [
     "adopt_wins",
     "check",
     "checkout",
+    "export",
+    "export_mlflow",
     "guard",
     "import_log",
     "new_key",

@@ -9,6 +9,7 @@ from ledger.events.terms import ActorKind, Role
 from ledger.rules.actors import all_actors
 from ledger.rules.records import ONLY, Experiment, Revision, Tip
 from ledger.rules.state import Draft, state_digest
+from ledger.storage.bundles import is_bundle, unbundled
 from ledger.storage.history import commits_since, estimated_events, read_history
 from ledger.storage.places import StrPath
 from ledger.storage.repository import Repository
@@ -72,11 +73,11 @@ def verify(
     """Checks every commit, signature and rule. `path` may be a URL. A fault is reported in the result, not raised."""
     pinned = None if checkpoint is None else Checkpoint.parse(checkpoint)
     state, repairs = Draft(), list[Repair]()
-    with _opened(path) as repository:
-        try:
+    try:
+        with _opened(path) as repository:
             _replay(repository, state, repairs, pinned, jobs, progress)
-        except VerificationError as error:
-            return _report(state, repairs, pinned, Fault.of(error))
+    except VerificationError as error:
+        return _report(state, repairs, pinned, Fault.of(error))
     return _report(state, repairs, pinned, None)
 
 
@@ -85,6 +86,8 @@ def _opened(path: StrPath | None) -> AbstractContextManager[Repository]:
         from ledger.api.cloning import borrowed
 
         return borrowed(path)
+    if path is not None and is_bundle(path):
+        return unbundled(path)
     return nullcontext(Repository.find(path))
 
 

@@ -17,6 +17,7 @@ from ledger.interchange.columns import (
     metric_named,
     with_numbers,
 )
+from ledger.interchange.exported import read_exported
 from ledger.interchange.json_lines import is_json_lines, read_json_lines
 from ledger.interchange.rows import Row, read_rows
 from ledger.interchange.sections import MAX_LINES, Layout, Remarks, Section, fold, listing
@@ -44,6 +45,8 @@ class Log(Struct, frozen=True):
 def read_log(content: bytes, layout: Layout, known_metrics: Sequence[str] = ()) -> Log:
     """A column named like one of `known_metrics` is preferred as the metric."""
     lines, remarks = _lines(content), Remarks()
+    if exported := read_exported(lines, layout, noted := Remarks()):
+        return Log([Series(exported.metric, exported.rows, {exported.direction})], noted.warnings())
     found = read_json_lines(lines, remarks) if is_json_lines(lines) else read_tables(lines, layout, remarks)
     sections = [section for section in found if section.records]
     series: dict[str, Series] = {}

@@ -16,7 +16,7 @@ from ledger.interchange.summaries import summary_lines
 from ledger.interchange.values import read_column, readings
 from ledger.interchange.vocabulary import HASH, NOTE_WORDS, is_absent, starts_a_status, without_remark
 
-_MAX_COMMIT = 2000
+MAX_COMMIT = 2000
 _HOW_TO_MAP = "--status maps it in new rows; for rows already recorded, add a new --objective"
 
 
@@ -123,7 +123,7 @@ def _is_shifted(record: Record, section: Section, columns: Columns, metric: str)
 
 def _row(record: Record, segment: int, columns: Columns, metric: str, value: float | None, remarks: Remarks) -> Row:
     commit = record.cell(columns.commit)
-    if len(commit) > _MAX_COMMIT or any(len(cell) > MAX_TEXT for cell in record.cells.values()):
+    if len(commit) > MAX_COMMIT or any(len(cell) > MAX_TEXT for cell in record.cells.values()):
         remarks.add(record.line, "a long cell was shortened; the attached file has all of it")
     # A metric's cell that gave no value stays among the columns, where it can still be seen.
     taken = (columns.description, columns.commit, None if value is None else metric)
@@ -132,7 +132,7 @@ def _row(record: Record, segment: int, columns: Columns, metric: str, value: flo
         columns.status_of(record),
         record.cell(columns.description)[:MAX_TEXT],
         value,
-        None if is_absent(commit) else commit[:_MAX_COMMIT],
+        None if is_absent(commit) else commit[:MAX_COMMIT],
         segment,
         {name: cell[:MAX_TEXT] for name, cell in record.cells.items() if cell and name not in taken},
     )

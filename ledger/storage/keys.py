@@ -93,6 +93,12 @@ class Signer:
             )
         return done.stdout
 
+    def sign_bare(self, message: bytes) -> bytes:
+        """A plain Ed25519 signature, for formats other than ours."""
+        from ledger.storage.ssh_agent import sign_with_agent
+
+        return sign_with_agent(self.key, message) if self._private is None else self._private.sign(message)
+
 
 def _read(path: Path) -> str:
     try:
