@@ -1,9 +1,10 @@
-"""The options that say where runs happen."""
+"""The options that say where runs happen, and how many."""
 
 import click
 from click.core import ParameterSource
 
 from ledger.lab.runners import MOST_JOBS
+from ledger.stats.sequential import DEFAULT_MAX_RUNS
 
 
 def _unless_inherited(context: click.Context, parameter: click.Parameter, label: str | None) -> str | None:
@@ -26,4 +27,12 @@ environment = click.option(
     metavar="LABEL",
     callback=_unless_inherited,
     help="By default, the hardware [LEDGER_ENVIRONMENT].",
+)
+max_runs = click.option(
+    "--max-runs",
+    type=click.IntRange(1, 1000),
+    default=DEFAULT_MAX_RUNS,
+    show_default=True,
+    metavar="N",
+    help="Of the candidate, and of the base.",
 )

@@ -10,9 +10,8 @@ from ledger.events.terms import WORK_ROLES, WorkRole
 from ledger.views.narrative import count
 
 from .. import options
+from ..runner_options import environment, max_runs
 from ..session import Session
-from .trials import _environment as environment
-from .trials import _max_runs as max_runs
 
 
 @options.command(

@@ -9,28 +9,19 @@ from ledger.events.times import parse_duration
 from ledger.lab import detached
 from ledger.lab.confirming import confirm as confirm_wins
 from ledger.lab.trials import Lab, Prepared, Trial
-from ledger.stats.sequential import DEFAULT_MAX_RUNS
 from ledger.target.checkouts import checkout as write_checkout
 
 from .. import options, runner_options
 from ..receipts import about_branch
 from ..session import Session
 
-_max_runs = click.option(
-    "--max-runs",
-    type=click.IntRange(1, 1000),
-    default=DEFAULT_MAX_RUNS,
-    show_default=True,
-    metavar="N",
-    help="Of the candidate, and of the base.",
-)
 _running = options.together(
     click.option("--base", metavar="REV", help="Compare with this commit or experiment."),
     click.option(
         "--worktree", is_flag=True, help="Measure the working tree, not the code that the hypothesis came with."
     ),
     click.option("--attest", is_flag=True, help="Sign the advice as an automatic attestation."),
-    _max_runs,
+    runner_options.max_runs,
     runner_options.environment,
     runner_options.jobs,
     runner_options.cluster,
@@ -144,7 +135,7 @@ def wait(session: Session, experiment: str, timeout: str | None) -> None:
 @click.option("--base", metavar="REV", help="What that branch starts from. By default, the main branch.")
 @click.option("--accept", is_flag=True, help="With --branch and -m: first accept the wins that await a decision.")
 @options.optional_reason
-@_max_runs
+@runner_options.max_runs
 @runner_options.environment
 @options.at
 def wins(

@@ -15,7 +15,6 @@ from ledger.api.leases import Grant
 from ledger.api.reader import clock
 from ledger.errors import InputError, RuleError, UnavailableError
 from ledger.events.terms import RunOutcome
-from ledger.lab.renewal import renewing
 from ledger.lab.trials import Lab
 from ledger.lab.workspace import Workspace, workspace
 from ledger.views.traces import TraceStep
@@ -55,8 +54,7 @@ class Assignment:
         package, schema = self.book.package(self.grant.token), published_schema(self.grant.role)
         contents = {"task": task, **msgspec.structs.asdict(package), **more}
         left = None if self.deadline is None else max(0.0, self.deadline - time.monotonic())
-        with renewing(self.book, self.grant.token, package.expires):
-            answer = self.program.ask(contents, brief(task, package, more, schema), schema, place, limit=left)
+        answer = self.program.ask(contents, brief(task, package, more, schema), schema, place, limit=left)
         if answer.outcome == "interrupted":
             self.keep(answer, once=True)
             raise KeyboardInterrupt

@@ -13,10 +13,8 @@ from ledger.errors import InputError, RuleError
 from ledger.events.terms import MAX_FILE_BYTES, Verdict
 from ledger.lab.candidates import Candidate
 from ledger.lab.comparison import Finding
-from ledger.lab.evaluator import Evaluator
 from ledger.lab.guards import check_candidate
-from ledger.lab.trials import _VERDICTS as VERDICTS
-from ledger.lab.trials import Lab, Prepared
+from ledger.lab.trials import VERDICTS, Lab, Prepared
 from ledger.lab.workspace import workspace
 
 _MOST_NAMED = 20
@@ -32,7 +30,7 @@ def experiment(work: Assignment) -> str | None:
     assert lab is not None
     package, target = work.grant.package, lab.target
     objective, start = package.objective, _start(work, lab)
-    evaluator = Evaluator(target, objective, lab.environment)
+    evaluator = lab.evaluator(objective)
     fingerprint, code = evaluator.check(start.code.base), start.code
     more: dict[str, Any] = {}
     is_repeat = package.follow_up is not None and package.follow_up.kind == "confirm" and code.base != code.tree

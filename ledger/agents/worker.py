@@ -13,10 +13,12 @@ from ledger.agents.programs import Program
 from ledger.api.base import check_choice
 from ledger.api.book import Ledger
 from ledger.api.leases import Grant
+from ledger.api.reader import clock
 from ledger.errors import LedgerError, NoWorkError, RuleError, UnavailableError, VerificationError
 from ledger.events.terms import WORK_ROLES, RunOutcome, WorkRole
-from ledger.events.times import Duration, parse_duration
+from ledger.events.times import Duration, parse_duration, seconds_between
 from ledger.lab.comparison import Notify
+from ledger.lab.renewal import renewing
 from ledger.lab.trials import Lab
 from ledger.stats.sequential import DEFAULT_MAX_RUNS
 from ledger.storage.places import StrPath
@@ -145,7 +147,9 @@ class Worker:
         try:
             titles = "; ".join(one.title for one in grant.package.hypotheses)
             self._notify(f"{grant.lease}: {grant.role} work on {grant.subject}" + (titles and f", {titles:.200}"))
-            summary = _PERFORMERS[self._role](work)
+            span = self._ttl or max(1, round(seconds_between(clock(), grant.expires)))
+            with renewing(self._book, grant.token, grant.expires, span):
+                summary = _PERFORMERS[self._role](work)
         except OutOfTimeError:
             pass
         except LedgerError as error:

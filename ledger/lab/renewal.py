@@ -7,10 +7,11 @@ from contextlib import contextmanager
 from ledger.api.book import Ledger
 from ledger.api.reader import clock
 from ledger.errors import LedgerError, UnavailableError
-from ledger.events.times import seconds_between
+from ledger.events.times import Duration, seconds_between
 
 _MOST_PAUSE = 60.0  # a sleeping machine's timers stand still, so look at the clock often
 _LEAST_RETRY_PAUSE = 1.0  # so that a remote that is down does not keep the ledger locked
+_RENEWING: set[tuple[Ledger, str]] = set()
 
 
 def renew_for_longest(book: Ledger, work: str) -> None:
@@ -18,8 +19,11 @@ def renew_for_longest(book: Ledger, work: str) -> None:
 
 
 @contextmanager
-def renewing(book: Ledger, token: str, expires: str) -> Iterator[None]:
+def renewing(book: Ledger, token: str, expires: str, ttl: Duration | None = None) -> Iterator[None]:
     """Renews whenever half of the lease is gone. If that is refused, the next write says why."""
+    if (book, token) in _RENEWING:  # by a caller, whose `ttl` stands
+        yield
+        return
     stop = threading.Event()
 
     def renew(expires: str) -> None:
@@ -27,7 +31,7 @@ def renewing(book: Ledger, token: str, expires: str) -> Iterator[None]:
         while not stop.wait(min(_MOST_PAUSE, max(0.05, seconds_between(clock(), expires) - half))):
             if seconds_between(clock(), expires) <= half:
                 try:
-                    expires = book.renew(token).expires
+                    expires = book.renew(token, ttl=ttl).expires
                     half = seconds_between(clock(), expires) / 2
                 except UnavailableError:
                     half /= 2
@@ -37,8 +41,10 @@ def renewing(book: Ledger, token: str, expires: str) -> Iterator[None]:
 
     thread = threading.Thread(target=renew, args=(expires,), daemon=True)
     thread.start()
+    _RENEWING.add((book, token))
     try:
         yield
     finally:
+        _RENEWING.discard((book, token))
         stop.set()
         thread.join()

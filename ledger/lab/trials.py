@@ -25,7 +25,7 @@ from ledger.target.repository import Target
 from ledger.views.direction import ObjectiveView
 from ledger.views.snapshot import SHORT_ID, is_hypothesis_id
 
-_VERDICTS: dict[str | None, tuple[Verdict, str]] = {
+VERDICTS: dict[str | None, tuple[Verdict, str]] = {
     "better": ("accepted", "--accept"),
     "worse": ("rejected", "--reject"),
     "unclear": ("inconclusive", "--inconclusive"),
@@ -173,7 +173,7 @@ class Lab:
                 finding = comparer.run(max_runs, reuse_candidate=is_own_try)
             if caveat := prepared.candidate.caveat:
                 finding = msgspec.structs.replace(finding, reason=f"{finding.reason} {caveat}")
-            verdict, flag = _VERDICTS[finding.advice]
+            verdict, flag = VERDICTS[finding.advice]
             if attest:
                 receipt = book.attest(work, verdict, finding.reason, tree=code.tree, automatic=True)
                 if receipt.queued:
