@@ -7,10 +7,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from ledger.events.terms import MAX_NESTING
 from ledger.interchange.sections import Record, Remarks, Section, check_width, fold
 from ledger.interchange.vocabulary import METRIC_NAMES, STATUS_NAMES
 
 _SAMPLE = 20
+_LONGEST_NAME = 100
 _RUN_TYPES = ("", "run", "result", "experiment")
 _RESULT_KEYS = ("metrics", "results", "result", "scores", "measurements")
 _NOTES_KEY = "asi"  # free-form, so its ever new members would exhaust the columns
@@ -63,22 +65,30 @@ def _cells(text: str) -> dict[str, str]:
             return {}
         results = {key: one for key, one in members.items() if fold(key) in _RESULT_KEYS and isinstance(one, dict)}
         members = dict(_leaves({key: one for key, one in members.items() if key not in results}))
+        taken = set(map(fold, members))
         for parent, one in results.items():
-            taken = set(map(fold, members))
-            members |= {f"{parent}.{key}" if fold(key) in taken else key: value for key, value in _leaves(one)}
-        return {_text(key)[:100]: _text(value) for key, value in members.items() if key.strip()}
+            named = {_joined(parent, key) if fold(key) in taken else key: value for key, value in _leaves(one)}
+            members |= named
+            taken.update(map(fold, named))
+        return {_text(key)[:_LONGEST_NAME]: _text(value) for key, value in members.items() if key.strip()}
     except (ValueError, RecursionError):
         return {}
 
 
-def _leaves(members: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+def _leaves(members: dict[str, Any], depth: int = 0) -> Iterator[tuple[str, Any]]:
     """An object that holds a number is opened, into members named like `timing.total`."""
     for key, value in members.items():
-        inner = list(_leaves(value)) if isinstance(value, dict) and key != _NOTES_KEY else []
+        opens = isinstance(value, dict) and key != _NOTES_KEY and depth < MAX_NESTING
+        inner = list(_leaves(value, depth + 1)) if opens else []
         if any(type(one) in (int, float) for _, one in inner):
-            yield from ((f"{key}.{name}", one) for name, one in inner)
+            yield from ((_joined(key, name), one) for name, one in inner)
         else:
             yield key, value
+
+
+def _joined(parent: str, name: str) -> str:
+    """Cut short now, or every member would hold a copy of a long parent."""
+    return f"{parent[:_LONGEST_NAME]}.{name}"[: 2 * _LONGEST_NAME]
 
 
 def _text(value: object) -> str:

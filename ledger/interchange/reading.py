@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from msgspec import Struct, field
 
 from ledger.errors import InputError
-from ledger.events.terms import Direction
+from ledger.events.terms import MAX_EVENT_BYTES, Direction
 from ledger.interchange.columns import (
     Columns,
     column_named,
@@ -93,6 +93,9 @@ def _lines(content: bytes) -> list[str]:
     lines = text.split("\n" if "\n" in text else "\r", MAX_LINES)
     if lines[MAX_LINES:] and lines[-1]:
         raise InputError("log_too_large", f"The file has over {MAX_LINES:,} lines.", "Import it in parts.")
+    for number, one in enumerate(lines, 1):
+        if len(one) > MAX_EVENT_BYTES:  # before it is split into millions of cells
+            raise InputError("log_too_large", f"Line {number} is too long to record.", "Shorten or remove it.")
     return [line.lstrip("\ufeff").rstrip("\r").replace("\r", " ") for line in lines]
 
 

@@ -158,6 +158,8 @@ def _whole_json(text: str) -> list[tuple[str, _Found]]:
 def _leaves(document: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str, str]]:
     """Full name, own key and text of each value. Nested names are joined by dots, so `loss` is not `val.loss`."""
     for key, value in document.items():
+        if isinstance(value, dict) and len(prefix + key) > 2 * _MOST_NAME:
+            continue  # no name in it is valid, and each would copy this key
         if isinstance(value, dict) and prefix.count(".") < MAX_NESTING:
             yield from _leaves(value, f"{prefix}{key}.")
         elif isinstance(value, str):

@@ -4,11 +4,15 @@ import os
 import re
 import signal
 import subprocess
+from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Literal, NamedTuple
+from urllib.parse import unquote
 
 from ledger.errors import UnavailableError
 from ledger.events.times import format_duration, parse_duration
+from ledger.storage import git_memory
 from ledger.storage.git_command import clean_environment
 from ledger.storage.repository import REF, Repository
 from ledger.storage.urls import is_url, without_credentials
@@ -23,6 +27,7 @@ _SETTINGS = (
     "fetch.writeCommitGraph=false",
     "maintenance.auto=false",
     "gc.auto=0",
+    git_memory.STREAM_LARGE_BLOBS,
 )
 _ONLY_THE_BRANCH = ("--progress", "--no-recurse-submodules")
 _CHATTER = re.compile(r"(\w+ing (objects|deltas)|Delta compression|Total \d|error: failed to push|hint:|To |From )")
@@ -36,6 +41,18 @@ class UnreachableError(UnavailableError):
             "Check the address, the network and your git login, then try again.",
         )
         self.silent = silent
+
+
+class OversizedError(UnreachableError):
+    def __init__(self, url: str, size: int) -> None:
+        super().__init__(url, "")
+        self.code = "object_too_large"
+        self.message = f"The remote {url} holds a git object of about {size >> 20} MiB, so nothing was fetched."
+        self.hint = (
+            "Move the host's ledger branch back to the commit before that object, then run `ledger sync` in each copy. "
+            f"Or, with memory to spare, run this again with GIT_ALLOC_LIMIT={(size >> 20) + 1}m set."
+        )
+        self.args = (self.code, self.message, self.hint)
 
 
 class Pushed(NamedTuple):
@@ -54,13 +71,33 @@ class Remote:
     def fetch(self, *, for_reading: bool = False) -> str | None:
         """The head of the remote's branch, if it has one. For reading, it gives up soon and never prompts."""
         (self._repository.path / f"{FETCHED}.lock").unlink(missing_ok=True)  # left by a killed fetch
-        asked = ("--no-tags", "--no-write-fetch-head", "--no-prune", "--", self._url, f"+{REF}:{FETCHED}")
-        done = self._git("fetch", *_ONLY_THE_BRANCH, *asked, for_reading=for_reading)
+        done = self._fetch_within_memory(for_reading)
         if done.returncode == 0:
             return str(self._repository.git.references[FETCHED].target)
         if f"couldn't find remote ref {REF}" in done.stderr:
             return None
         raise UnreachableError(self.url, _explanation(done.stderr).partition("\n")[0])
+
+    def _fetch_within_memory(self, for_reading: bool) -> subprocess.CompletedProcess[str]:
+        folders, serving = [self._repository.path], []
+        if not is_url(self._url) or self._url.startswith("file://"):
+            # The host's side runs here too. It inherits the ceiling, but no settings.
+            host = Path(unquote(self._url.removeprefix("file://")) if is_url(self._url) else self._url)
+            folders += [host, host / ".git", Path(f"{host}.git")]
+            serving = [f"--upload-pack=git -c {git_memory.STREAM_LARGE_BLOBS} upload-pack"]
+        asked = ("--no-tags", "--no-write-fetch-head", "--no-prune", *serving, "--", self._url, f"+{REF}:{FETCHED}")
+        objects = sum(map(git_memory.packed_objects, folders))
+        for last_try in (False, True):
+            limit = {"GIT_ALLOC_LIMIT": os.environ.get("GIT_ALLOC_LIMIT") or str(git_memory.ceiling(objects))}
+            done = self._git("fetch", *_ONLY_THE_BRANCH, *asked, for_reading=for_reading, env=limit)
+            if done.returncode == 0 or not (refused := git_memory.refused_bytes(done.stderr)):
+                break
+            for leftover in self._repository.path.glob("objects/pack/tmp_pack_*"):  # or each read would add one
+                leftover.unlink(missing_ok=True)
+            objects += git_memory.announced_objects(done.stderr)
+            if last_try or refused > git_memory.ceiling(objects):
+                raise OversizedError(self.url, refused)
+        return done
 
     def push(self, commit: str) -> Pushed:
         """Never forces."""
@@ -82,20 +119,23 @@ class Remote:
         # Git reports its progress as soon as it starts on a pack. With none, as after a failed login, nothing left.
         return Pushed("unclear" if re.search(r"ing objects: |Total \d", done.stderr) else "unsent", detail)
 
-    def _git(self, *arguments: str, for_reading: bool = False) -> subprocess.CompletedProcess[str]:
+    def _git(
+        self, *arguments: str, for_reading: bool = False, env: Mapping[str, str] | None = None
+    ) -> subprocess.CompletedProcess[str]:
         """Gives up on silence rather than on slowness: a long transfer reports its progress."""
         usual = READ_SECONDS if for_reading else WRITE_SECONDS
         patience = parse_duration(os.environ.get("LEDGER_REMOTE_TIMEOUT") or usual)
         may_prompt = not for_reading and os.isatty(2)
         settings = [word for setting in _SETTINGS for word in ("-c", setting)]
         command = ["git", "--no-replace-objects", f"--git-dir={self._repository.path}", *settings, *arguments]
+        variables = {"LC_ALL": "C", **({} if may_prompt else {"GIT_TERMINAL_PROMPT": "0"}), **(env or {})}
         try:
             child = subprocess.Popen(
                 command,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                env={**clean_environment(), "LC_ALL": "C", **({} if may_prompt else {"GIT_TERMINAL_PROMPT": "0"})},
+                env={**clean_environment(), **variables},
                 start_new_session=not may_prompt,
             )
         except FileNotFoundError:

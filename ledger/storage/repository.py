@@ -7,6 +7,7 @@ import pygit2
 from pygit2.enums import ObjectType, RepositoryOpenFlag
 
 from ledger.errors import InputError, LedgerError, VerificationError
+from ledger.storage.git_memory import MAX_OBJECT_BYTES
 from ledger.storage.places import StrPath, common_git_folder
 from ledger.trust.layout import BRANCH
 from ledger.trust.trees import DAMAGED, RESTORE, ObjectKind
@@ -83,6 +84,14 @@ class Repository:
 
     def read(self, oid: str, kind: ObjectKind, limit: int) -> bytes | None:
         return self._read_tree(oid, kind, limit) if kind == "tree" else self._read(oid, kind, limit)
+
+    def commit(self, oid: str) -> bytes:
+        """Git cannot read a commit's parents without its message, so there is no way past one that is too large."""
+        if (content := self._read(oid, "commit", MAX_OBJECT_BYTES)) is None:
+            message = f"The commit {oid} is over 64 MiB, so history cannot be traced past it."
+            hint = f"Move the branch back to the commit before it: git update-ref {self.ref} {oid}~"
+            raise VerificationError(0, "object_too_large", message, hint)
+        return content
 
     def _read(self, oid: str, kind: ObjectKind, limit: int) -> bytes | None:
         for last_try in (False, True):

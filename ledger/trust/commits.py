@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ledger.errors import InputError
 from ledger.events.terms import MAX_EVENT_BYTES, MAX_FILE_BYTES, MAX_FILES
+from ledger.trust.allowance import PATH_BYTES, UNREAD, Allowance
 from ledger.trust.growing_tree import GrowingTree
 from ledger.trust.layout import ATTRIBUTES, EVENT_PATH, ROOT_FILES, event_stem
 from ledger.trust.sshsig import MAX_SIGNATURE_BYTES, signer_of
@@ -31,18 +32,27 @@ Entry = tuple[int, bytes, str, list[StoredFile]]  # the seq in its path, its byt
 Reading = tuple[list[Entry], Flaw | None]  # the sound events of a commit, up to its first flaw
 
 _Parts = dict[str, str]  # blob ids by the end of their path
+_NOT_READ: Reading = ([], Flaw(None, UNREAD, "The commit was not read."))
 
 
-def read_commit(objects: Objects, parent_tree: str | None, tree: str, share: int = 0, shares: int = 1) -> Reading:
-    """Reads what the tree adds. A large commit can be read in `shares` consecutive pieces."""
+def read_commit(
+    objects: Objects,
+    parent_tree: str | None,
+    tree: str,
+    share: int = 0,
+    shares: int = 1,
+    allowance: Allowance | None = None,
+) -> Reading:
+    """Reads what the tree adds, until the allowance is spent. A large commit can be read in `shares` pieces."""
+    allowance = allowance or Allowance()
     events: dict[int, _Parts] = {}
-    last_flaw = _list_events(objects, parent_tree, tree, events)
+    last_flaw = _list_events(objects, parent_tree, tree, events, allowance)
     entries = []
     for seq, parts in list(events.items())[len(events) * share // shares : len(events) * (share + 1) // shares]:
         try:
-            entries.append(_read_event(objects, seq, parts))
+            entries.append(_read_event(objects, seq, parts, allowance))
         except InputError as error:
-            cut_short = last_flaw is not None and error.code == "missing_file"
+            cut_short = last_flaw is not None and last_flaw.code != UNREAD and error.code == "missing_file"
             return entries, last_flaw if cut_short else Flaw(seq, error.code, error.message)
     return entries, last_flaw if share == shares - 1 else None
 
@@ -54,29 +64,41 @@ def read_commits(objects: Objects, parent_tree: str | None, trees: Sequence[str]
     tree, and hashing proves that each commit holds just the next of them. If not, each commit is read by itself.
     """
     events: dict[int, _Parts] = {}
-    if parent_tree and len(trees) > 1 and _list_events(objects, parent_tree, trees[-1], events) is None:
+    allowance = Allowance()
+    if parent_tree and len(trees) > 1 and _list_events(objects, parent_tree, trees[-1], events, allowance) is None:
         readings: list[Reading] = []
         entries = []
         with suppress(InputError):
             growing = GrowingTree(objects, parent_tree)
             for seq, parts in events.items():
-                entries.append(_read_event(objects, seq, parts))
+                entries.append(_read_event(objects, seq, parts, allowance))
                 stem = event_stem(seq)
                 for part, oid in parts.items():
                     growing.add(f"{stem}.{part}", bytes.fromhex(oid))
                 if growing.id() == trees[len(readings)]:
                     readings.append((entries, None))
                     entries = []
-        if len(readings) == len(trees):
-            return readings
-    return [read_commit(objects, parent, tree) for parent, tree in zip([parent_tree, *trees], trees, strict=False)]
+                    if len(readings) == len(trees):
+                        return readings
+        if allowance.left < 0:
+            return readings + [_NOT_READ] * (len(trees) - len(readings))
+    allowance = Allowance()
+    return [
+        _NOT_READ if allowance.left < 0 else read_commit(objects, parent, tree, allowance=allowance)
+        for parent, tree in zip([parent_tree, *trees], trees, strict=False)
+    ]
 
 
-def _list_events(objects: Objects, parent_tree: str | None, tree: str, events: dict[int, _Parts]) -> Flaw | None:
+def _list_events(
+    objects: Objects, parent_tree: str | None, tree: str, events: dict[int, _Parts], allowance: Allowance
+) -> Flaw | None:
     roots: _Parts = {}
+    room = allowance.size // PATH_BYTES
     try:
-        for path, oid in added_files(objects, parent_tree, tree):
+        for listed, (path, oid) in enumerate(added_files(objects, parent_tree, tree)):
             if match := EVENT_PATH.fullmatch(path):
+                if listed > room and int(match[3]) not in events:
+                    return _NOT_READ[1]
                 parts = events.setdefault(int(match[3]), {})
                 parts[match[4]] = oid
                 if len(parts) > MAX_FILES + 2:
@@ -107,12 +129,13 @@ def _sound_roots(objects: Objects, roots: _Parts) -> bool:
     )
 
 
-def _read_event(objects: Objects, seq: int, parts: _Parts) -> Entry:
+def _read_event(objects: Objects, seq: int, parts: _Parts, allowance: Allowance) -> Entry:
     if "json" not in parts or "json.sig" not in parts:
         raise InputError("missing_file", f"Its {'signature' if 'json' in parts else 'JSON'} file is missing.", "")
     body = objects.read(parts["json"], "blob", MAX_EVENT_BYTES)
     if body is None:
         raise InputError("event_too_large", "The event is over 1 MiB.", "")
+    allowance.spend(len(body) + PATH_BYTES * len(parts))
     key = signer_of(body, objects.read(parts["json.sig"], "blob", MAX_SIGNATURE_BYTES) or b"")
     files = []
     for part, oid in parts.items():
@@ -120,5 +143,6 @@ def _read_event(objects: Objects, seq: int, parts: _Parts) -> Entry:
             content = objects.read(oid, "blob", MAX_FILE_BYTES)
             if content is None:
                 raise InputError("file_too_large", f"The attached {part} is over 16 MiB.", "")
+            allowance.spend(len(content) // 8)  # only hashed, so it costs time but no memory
             files.append((part.removeprefix("files/"), len(content), hashlib.sha256(content).hexdigest()))
     return seq, body, key, files

@@ -14,7 +14,7 @@ MAX_TREE_BYTES = 1 << 20
 DAMAGED = "damaged_repository"  # this copy's fault, and no commit's: another copy may be whole
 RESTORE = "Restore this copy from a clone or a backup. `git fsck` says what is lost."
 _FOLDER, _FILE = b"40000", b"100644"
-_ENTRY = re.compile(rb"([0-7]{5,6}) ([^\0/]+)\0(.{20})", re.DOTALL)
+_ENTRY = re.compile(rb"([0-7]{5,6}) ([^\0/]{1,255}+)\0(.{20})", re.DOTALL)
 _EVENT_FOLDER_DEPTH = 3  # events/0000/12/
 ObjectKind = Literal["commit", "tree", "blob"]
 
@@ -41,7 +41,7 @@ def added_files(objects: Objects, old: str | None, new: str, prefix: str = "") -
         raise PathError("unexpected_file", prefix, "adds the stray folder")
     if before and depth < _EVENT_FOLDER_DEPTH:
         end = len(before) - 20
-        if len(after) < len(before) or not after.startswith(before[:end]):
+        if end <= 0 or len(after) < len(before) or not after.startswith(before[:end]):
             raise _diagnose(objects, before, after, prefix)
         last = before[before.rfind(_FOLDER + b" ", 0, end) + 6 : end - 1] + b"/"
         old_folder, new_folder = before[end:], after[end : end + 20]
@@ -69,6 +69,19 @@ def added_files(objects: Objects, old: str | None, new: str, prefix: str = "") -
             raise PathError("bad_mode", path, f"gives mode {mode.decode()} to")
 
 
+def claimed_events(objects: Objects, tree: str) -> int:
+    """How many events a tree's last path says that it holds."""
+    name = b""
+    for _ in range(_EVENT_FOLDER_DEPTH + 1):
+        entries = _ENTRY.findall(objects.read(tree, "tree", MAX_TREE_BYTES) or b"")
+        if not name:
+            entries = [entry for entry in entries if entry[1] == b"events"]
+        if not entries:
+            return 0
+        name, tree = entries[-1][1], entries[-1][2].hex()
+    return int(name[:8]) + 1 if name[:8].isdigit() else 0
+
+
 def _read(objects: Objects, oid: str, prefix: str) -> bytes:
     content = objects.read(oid, "tree", MAX_TREE_BYTES)
     if content is None:
@@ -89,15 +102,19 @@ def _changes(objects: Objects, before: bytes, after: bytes, prefix: str) -> Iter
     old, new = ({name: (mode, oid) for mode, name, oid in _ENTRY.findall(tree)} for tree in (before, after))
     if not old:
         yield PathError("bad_tree", prefix, "follows a malformed tree at")
+    last = max(old, default=b"")
     for name in sorted(old.keys() | new.keys()):
         path, was, now = prefix + _text(name), old.get(name), new.get(name)
         if was == now:
             continue
         if was is None:
-            if name < max(old, default=b"") or prefix.count("/") > _EVENT_FOLDER_DEPTH:
+            if name < last or prefix.count("/") > _EVENT_FOLDER_DEPTH:
                 yield PathError("unexpected_file", path, "adds, out of place,")
         elif was[0] != _FOLDER or prefix.count("/") > _EVENT_FOLDER_DEPTH:
             yield PathError("history_changed", path, "changes the earlier file" if now else "removes")
         else:
             inside = _read(objects, now[1].hex(), path) if now and now[0] == _FOLDER else b""
             yield from _changes(objects, _read(objects, was[1].hex(), path), inside, path + "/")
+            # Only the last folder may grow. Going on past another would let repeated subtrees multiply the work.
+            if name != last:
+                yield PathError("unexpected_file", path, "adds, out of place, to")

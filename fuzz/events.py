@@ -1,0 +1,60 @@
+"""An accepted event fits the committed schema, and means the same to other JSON parsers."""
+
+import json
+import random
+import re
+from functools import cache
+from pathlib import Path
+
+import msgspec
+from jsonschema import Draft202012Validator
+
+from ledger.errors import LedgerError
+from ledger.events.codec import decode, encode
+
+_ROOT = Path(__file__).parent.parent
+_SCHEMA = Draft202012Validator(json.loads((_ROOT / "schemas/event.schema.json").read_bytes()))
+_TOKEN = re.compile(rb'"[^"\n]*"|[-0-9.e]+|null|true|false')
+_ODD = rb"""null true false 0 -0 -1 1.0 1e0 1e-999 1e308 9007199254740992 -9007199254740993 "" "\u0020" "\n" "\u0000"
+"\ud83d\ude00" "\uffff" "\u2028" [] {} [null] {"":0} "0000-01-01T00:00:00.000Z" "2026-12-31T23:59:60.000Z" """.split()
+
+
+@cache
+def seeds():
+    """The two longest events of each type in the sample ledgers."""
+    by_type = {}
+    for sample in sorted(_ROOT.glob("samples/*/*.fi")):
+        for body in re.findall(rb'(?ms)^\{\n  "format".*?^\}\n', sample.read_bytes()):
+            if len(body) < 4096 and (kind := re.search(rb'"type": "(.*)"', body)):
+                by_type.setdefault(kind[1], set()).add(body)
+    return [body for bodies in by_type.values() for body in sorted(bodies, key=lambda one: (len(one), one))[-2:]]
+
+
+def mutate(mutate_bytes, data, max_size, seed):
+    """Coverage cannot see into pydantic, so this mostly changes one value of a sample and keeps it JSON."""
+    chance = random.Random(seed)
+    if chance.random() < 0.2:
+        return mutate_bytes(data, max_size)
+    data = chance.choice(seeds())
+    token = chance.choice([one for one in _TOKEN.finditer(data) if data[one.end() : one.end() + 1] != b":"])
+    other = chance.choice(_TOKEN.findall(chance.choice(seeds())))
+    inside = b'"%b"' % mutate_bytes(token[0].strip(b'"') or b"a", 200)
+    value = chance.choice([chance.choice(_ODD), other, inside, token[0][:-1] + b'\\n"'])
+    return (data[: token.start()] + value + data[token.end() :])[:max_size]
+
+
+def check(data):
+    try:
+        event = decode(data, "")
+    except LedgerError as error:
+        error.message.encode()
+        return False
+    value = json.loads(data)
+    _SCHEMA.validate(value)
+    assert msgspec.json.decode(data) == value
+    json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
+    assert event.envelope.model_dump(exclude_unset=True) == value
+    assert event.data.model_dump(exclude_unset=True) == value["data"]
+    envelope = {name: field for name, field in value.items() if name != "data"}
+    assert decode(encode(envelope, value["data"]), "").data == event.data
+    return True
