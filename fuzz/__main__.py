@@ -1,7 +1,6 @@
 """Runs one harness under atheris: python -m fuzz NAME [libFuzzer's options]"""
 
 import sys
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -21,12 +20,16 @@ for number, seed in enumerate(harness.seeds()):
     (corpus / f"seed-{number}").write_bytes(seed)
 replaying = any(not option.startswith("-") for option in options)
 usual = ["-max_len=4096", "-timeout=20", "-print_final_stats=1", f"-artifact_prefix={corpus}-"]
-mutator = {"custom_mutator": partial(harness.mutate, atheris.Mutate)} if hasattr(harness, "mutate") else {}
+
+
+def mutate(data, max_size, seed):
+    return harness.mutate(atheris.Mutate, data, max_size, seed)  # Setup replaces Mutate, so it is looked up late
 
 
 def try_one(data):
     harness.check(data)  # libFuzzer wants no result
 
 
+mutator = {"custom_mutator": mutate} if hasattr(harness, "mutate") else {}
 atheris.Setup([sys.argv[0], *usual, *options, *([] if replaying else [str(corpus)])], try_one, **mutator)
 atheris.Fuzz()

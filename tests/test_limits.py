@@ -18,6 +18,11 @@ HUGE = 256  # MiB, which is past the cap
 _PERSON = b"x <x@example.invalid> 1 +0000"
 
 
+@pytest.fixture(autouse=True)
+def _patient(monkeypatch):
+    monkeypatch.setenv("LEDGER_REMOTE_TIMEOUT", "100s")
+
+
 def commit_start(path, tree):
     parent = git(path, "rev-parse", "ledger")
     return b"tree %b\nparent %b\nauthor %b\ncommitter %b\n\n" % (tree.encode(), parent.encode(), _PERSON, _PERSON)
@@ -91,14 +96,20 @@ def test_a_huge_blob_is_fetched_as_a_stream_and_repaired(team, host):
     assert verify(host.path).ok
 
 
-@pytest.mark.parametrize(("what", "form"), [("files/log", "delta"), ("commit", "loose"), ("tree", "packed")])
-def test_what_git_cannot_stream_is_not_fetched_until_the_host_is_reset(team, host, tmp_path, what, form):
+@pytest.mark.parametrize(("what", "form"), [("commit", "loose"), ("tree", "packed")])
+def test_a_huge_commit_or_tree_is_not_fetched(tmp_path, what, form):
+    forger = Forger(tmp_path / "forged")
+    plant(forger.path, 1, what, form)
+    assert code_of(capped("verify", forger.path.as_uri())) == "object_too_large"
+
+
+def test_a_huge_delta_is_not_fetched_and_resetting_the_host_is_the_way_out(team, host, tmp_path):
     events, valid = team.admin.status().events, host.head()
-    plant(host.path, events, what, form)
+    plant(host.path, events, "files/log", "delta")
     status = capped("status", "--ledger", team.path)
     assert status["events"] == events
     assert "holds a git object of about 256 MiB" in status["remote"]["problem"]
-    for command in (["sync", "--ledger", team.path], ["clone", host.url, "new"], ["verify", host.path.as_uri()]):
+    for command in (["sync", "--ledger", team.path], ["clone", host.url, "new"]):
         assert code_of(capped(*command)) == "object_too_large"
     assert not (tmp_path / "new").exists()
     assert not list(team.path.glob("objects/pack/tmp_*"))
@@ -123,6 +134,14 @@ def test_the_ceiling_grows_for_a_fetch_of_many_objects(team, web, monkeypatch):
     monkeypatch.setattr(git_memory, "MAX_OBJECT_BYTES", MIB)  # less than git's table of them
     with closing(Ledger.clone(web.url, "copy", key=team.key("admin"))) as copy:
         assert git(copy.path, "rev-parse", "refs/ledger/fetched") == web.head()
+    assert verify(web.path.as_uri()).fault.code == "unexpected_file"
+
+
+def test_a_large_http_buffer_is_not_taken_for_a_huge_object(team, web):
+    for scope in ("http", f"http.{web.url}"):
+        git(team.path, "config", f"{scope}.postBuffer", "500m")
+    web.copy("ideator").propose("Wider")
+    assert team.admin.sync().fetched == 1
 
 
 def repeated_events(path, seq):

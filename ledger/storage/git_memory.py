@@ -22,6 +22,12 @@ def ceiling(objects: int) -> int:
     return MAX_OBJECT_BYTES + _TABLE_BYTES * objects
 
 
+def small_buffers(url: str) -> list[str]:
+    """Git's options that undo a large http.postBuffer, which many users set and which would pass the ceiling."""
+    scopes = ["http", *([f"http.{url}"] if url.startswith("http") and "=" not in url else [])]
+    return [word for scope in scopes for word in ("-c", f"{scope}.postBuffer=1m")]
+
+
 def packed_objects(git_folder: Path) -> int:
     """Roughly."""
     size = 0

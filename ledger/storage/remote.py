@@ -86,10 +86,11 @@ class Remote:
             folders += [host, host / ".git", Path(f"{host}.git")]
             serving = [f"--upload-pack=git -c {git_memory.STREAM_LARGE_BLOBS} upload-pack"]
         asked = ("--no-tags", "--no-write-fetch-head", "--no-prune", *serving, "--", self._url, f"+{REF}:{FETCHED}")
+        fetch = (*git_memory.small_buffers(self.url), "fetch", *_ONLY_THE_BRANCH)
         objects = sum(map(git_memory.packed_objects, folders))
         for last_try in (False, True):
             limit = {"GIT_ALLOC_LIMIT": os.environ.get("GIT_ALLOC_LIMIT") or str(git_memory.ceiling(objects))}
-            done = self._git("fetch", *_ONLY_THE_BRANCH, *asked, for_reading=for_reading, env=limit)
+            done = self._git(*fetch, *asked, for_reading=for_reading, env=limit)
             if done.returncode == 0 or not (refused := git_memory.refused_bytes(done.stderr)):
                 break
             for leftover in self._repository.path.glob("objects/pack/tmp_pack_*"):  # or each read would add one
