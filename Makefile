@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo test lint bench schemas samples
+.PHONY: install demo test lint bench fuzz schemas samples
 
 install: $(VENV)/.product
 
@@ -33,6 +33,11 @@ bench: $(VENV)/.tools
 	$(BIN)/python benchmarks/luck.py
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/race.py
+
+fuzz: $(VENV)/.tools
+	$(BIN)/python -m pip install --quiet --editable '.[fuzz]'
+	for name in events signatures keys trees metrics imports; do $(BIN)/python -m fuzz $$name -max_total_time=120 || exit; done
+	$(BIN)/python -m fuzz.growth 120
 
 schemas: $(VENV)/.product
 	$(BIN)/python -m ledger.schema_files schemas

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -11,6 +10,7 @@ import click
 import ledger
 
 from .. import options
+from ..piped import piped_text
 from ..session import Session
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ def guard(session: Session, ledger_id: str | None) -> None:
     It refuses invalid events, times over five minutes from this machine's clock, and deleting or rewriting the branch
     `ledger`. Other branches pass. `ledger hooks install --host` sets it up.
     """
-    added = ledger.guard((line.decode(errors="replace") for line in sys.stdin.buffer), ledger_id=ledger_id)
+    added = ledger.guard(piped_text().split("\n"), ledger_id=ledger_id)
     if session.as_json:
         session.say({"ok": True, "events": added})
 

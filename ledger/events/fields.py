@@ -4,9 +4,9 @@ Patterns spell out their character ranges, so that what is valid never depends o
 """
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, get_origin
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, FailFast, Field
 
 from ledger.events.keys import KEY_PATTERN
 from ledger.events.settings import MAX_TEXT
@@ -15,6 +15,13 @@ from ledger.events.terms import MAX_INTEGER
 
 class Model(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: object) -> None:
+        """Only the first error is shown, and one event can hold a million."""
+        for field in cls.model_fields.values():
+            if get_origin(field.annotation) is list:
+                field.metadata.insert(0, FailFast())
 
 
 def _real_moment(time: str) -> str:

@@ -112,9 +112,9 @@ def _read(path: Path) -> str:
 
 def _public_half(path: Path, armoured: str) -> str:
     """An encrypted OpenSSH key file carries its public key in the clear."""
-    blob = base64.b64decode("".join(line for line in armoured.splitlines() if "-----" not in line))
-    _, found, rest = blob.partition(WIRE_PREFIX)
-    if not found:
+    inside = armoured.partition("-----BEGIN OPENSSH PRIVATE KEY-----")[2].partition("-----END OPENSSH")[0]
+    _, found, rest = base64.b64decode(inside.encode()).partition(WIRE_PREFIX)
+    if not found or len(rest) < 32:
         raise _not_ed25519(path)
     return spell_key(rest[:32])
 

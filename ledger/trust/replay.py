@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ledger.errors import LedgerError, VerificationError
 from ledger.rules.lifecycle import UPGRADE_NEEDED
 from ledger.rules.state import Changes, Draft, State
+from ledger.trust.allowance import REPAIR_BYTES, UNREAD, USUAL_BYTES, Allowance
 from ledger.trust.chain import Step, accept, next_seq
 from ledger.trust.commits import Commit, Reading, read_commit
 from ledger.trust.trees import DAMAGED, RESTORE, Objects
@@ -32,9 +33,9 @@ def replay(
         if commit.is_merge:
             raise _merge_fault(state, commit, fault)
         if fault is not None:
-            reading = read_commit(objects, valid_tree, commit.tree)
+            reading = read_commit(objects, valid_tree, commit.tree, allowance=Allowance(REPAIR_BYTES))
         try:
-            accepted = _accept_commit(state, commit, reading, bad_commits)
+            accepted = _accept_whole(state, objects, valid_tree, commit, reading, bad_commits)
         except VerificationError as error:
             if error.code == DAMAGED:
                 raise VerificationError(error.seq, DAMAGED, error.message, RESTORE) from None
@@ -49,6 +50,21 @@ def replay(
             yield accepted
     if fault is not None:
         raise fault
+
+
+def _accept_whole(
+    state: State, objects: Objects, valid_tree: str | None, commit: Commit, reading: Reading, bad_commits: list[str]
+) -> Accepted:
+    """A reading that stopped short is made again, and longer, for as long as the rules accept what it holds."""
+    size = REPAIR_BYTES if bad_commits else USUAL_BYTES
+    while True:
+        try:
+            return _accept_commit(state, commit, reading, bad_commits)
+        except VerificationError as error:
+            if error.code != UNREAD:
+                raise
+        reading = read_commit(objects, valid_tree, commit.tree, allowance=Allowance(size))
+        size *= 4
 
 
 def _accept_commit(state: State, commit: Commit, reading: Reading, bad_commits: list[str]) -> Accepted:
