@@ -1,20 +1,12 @@
-"""An experiment's design, stated before anything runs, and the events that record its course."""
+"""An experiment's design, stated before anything runs."""
 
 from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ledger.events.fields import (
-    Label,
-    MetricName,
-    Model,
-    ObjectiveName,
-    ParameterName,
-    ParameterValue,
-    Reason,
-    Text,
-)
+from ledger.events.fields import Label, MetricName, Model, ObjectiveName, ParameterName, ParameterValue, Reason, Text
+from ledger.events.plan_terms import RELATIVE, Requirement, StepKind
 from ledger.events.times import LONGEST_SECONDS
 
 CODE = "code"  # as an independent variable: the change to the code
@@ -23,7 +15,6 @@ MAX_REPEATS = 100
 Parameters = Annotated[
     dict[ParameterName, ParameterValue], Field(max_length=100, json_schema_extra={"additionalProperties": False})
 ]
-Conclusion = Literal["supported", "refuted", "inconclusive"]
 
 
 class Variables(Model):
@@ -46,7 +37,7 @@ class Criterion(Model):
     """A condition for success. It is judged by a 95% interval, which must lie wholly on one side of the threshold."""
 
     metric: MetricName = Field(description="A metric that the runs print, such as `loss` for a line `loss: 0.31`.")
-    must: Literal["decrease", "increase", "be_at_most", "be_at_least"] = Field(
+    must: Requirement = Field(
         description="`decrease` and `increase` compare a treatment's mean with the baseline's. "
         "`be_at_most` and `be_at_least` compare it with the threshold."
     )
@@ -59,14 +50,14 @@ class Criterion(Model):
 
     @property
     def is_relative(self) -> bool:
-        return self.must in ("decrease", "increase")
+        return self.must in RELATIVE
 
 
 class Step(Model):
     """One command of a plan."""
 
     name: ParameterName = Field(description="Unique within the plan: letters, digits and _.")
-    kind: Literal["setup", "baseline", "treatment", "evaluation", "analysis"] = Field(
+    kind: StepKind = Field(
         description="`setup` runs once, first, and later steps see its files. `baseline` and `treatment` run "
         "`repeats` times each, in turns. `evaluation` follows each of those runs, with its files and parameters, and "
         "adds to its metrics. `analysis` runs once, last, with all runs as JSON in the file $LEDGER_RESULTS."
@@ -118,6 +109,24 @@ class Plan(Model):
     def parameters_of(self, step: Step) -> dict[str, ParameterValue]:
         return self.variables.constant | step.parameters
 
+    def checks(self) -> list[tuple[Criterion, str]]:
+        """Each criterion, with each treatment that it judges."""
+        names = [step.name for step in self.of_kind("treatment")]
+        return [(one, name) for one in self.criteria for name in names if one.step in (None, name)]
+
+    @property
+    def baseline(self) -> Step | None:
+        return next(iter(self.of_kind("baseline")), None)
+
+    @property
+    def main_treatment(self) -> Step:
+        """The one that an attestation speaks for. It is fixed beforehand, so that it is never the luckiest."""
+        return next(step for step in self.steps if step.name == self.checks()[0][1])
+
+    @property
+    def varies_code(self) -> bool:
+        return CODE in self.variables.independent
+
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
         for problem in (*self._step_problems(), *self._parameter_problems(), *self._criterion_problems()):
@@ -133,6 +142,8 @@ class Plan(Model):
                 yield f"steps.{at}.name: two steps are called {step.name}"
             if step.kind == "baseline" and any(one.kind == "baseline" for one in earlier):
                 yield f"steps.{at}.kind: a plan has at most one baseline"
+            if "\0" in (step.command or ""):
+                yield f"steps.{at}.command: it holds a NUL character"
             if step.command is None and step.kind in ("setup", "analysis"):
                 yield f"steps.{at}.command: a step of the kind {step.kind} needs one"
 

@@ -1,0 +1,45 @@
+"""Reading campaigns, and the writes with which `ledger.planning` steers them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from ledger.api.base import Base, Receipt, command, receipt
+from ledger.api.inputs import Code, Files
+from ledger.rules.state import next_id
+from ledger.views.snapshot import At
+
+if TYPE_CHECKING:
+    from ledger.views.campaigns import CampaignView
+
+
+class CampaignReceipt(Receipt, frozen=True):
+    campaign: str
+
+
+class CampaignMethods(Base):
+    def campaign(self, name: str, *, at: At = None) -> CampaignView:
+        from ledger.views.campaigns import campaign_view
+
+        return self._journal.read(lambda now: campaign_view(now, name), at)
+
+    def unfinished_campaigns(self, owner: str, *, at: At = None) -> list[CampaignView]:
+        """The newest first."""
+        from ledger.views.campaigns import unfinished_campaigns
+
+        return self._journal.read(lambda now: unfinished_campaigns(now, owner), at)
+
+    @command
+    def start_campaign(self, campaign: Mapping[str, Any], *, code: Code | None = None) -> CampaignReceipt:
+        """States a campaign, shaped like the schema's Campaign. It runs nothing."""
+        name, files = next_id(self._now.state, "C"), Files()
+        objective = self._now.objective(campaign.get("objective")).id
+        fields = {**campaign, "campaign": name, "objective": objective, "code": files.add_code(code)}
+        event = self._append("campaign.started", files, **fields)
+        return CampaignReceipt(event.seq, event.id, name)
+
+    @command
+    def decide_campaign(self, name: str, decision: Mapping[str, Any]) -> Receipt:
+        """`decision` is shaped like the schema's CampaignDecided."""
+        return receipt(self._append("campaign.decided", **{**decision, "campaign": name.upper()}))
