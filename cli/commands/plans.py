@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 import click
 
 from ledger.events.times import parse_duration
+from ledger.lab.trials import Lab
 
 from .. import options
 from ..session import Session
+from .trials import _environment
 
 if TYPE_CHECKING:  # `show` only reads, so what runs plans loads inside the commands that do
-    from ledger.lab.trials import Lab
     from ledger.planning.campaigns import CampaignReport
     from ledger.planning.deciding import Decider
 
@@ -21,13 +22,11 @@ _base = click.option("--base", metavar="REV", help="Compare the code with this c
 _deciding = options.together(
     click.argument("command", nargs=-1, metavar="[-- COMMAND]"),
     click.option("--timeout", default="10m", show_default=True, metavar="DURATION", help="For each call of COMMAND."),
-    options.environment,
+    _environment,
 )
 
 
 def _lab(session: Session, environment: str | None) -> Lab:
-    from ledger.lab.trials import Lab
-
     return Lab(session.book, environment=environment, notify=session.tell)
 
 
@@ -48,7 +47,11 @@ def check_plan(session: Session, file: str) -> None:
     kind, plans = ("plan", [found]) if isinstance(found, Plan) else ("campaign", found.plans)
     lines = [f"{file} is a valid {kind}."]
     for one in map(stored, plans):
-        lines += [one["question"], f"  Success: {criteria_in_words(one)}", *(f"  {step}" for step in steps_in_words(one))]
+        lines += [
+            one["question"],
+            f"  Success: {criteria_in_words(one)}",
+            *(f"  {step}" for step in steps_in_words(one)),
+        ]
     session.say({kind: found.model_dump()}, *lines)
 
 
@@ -63,7 +66,7 @@ def check_plan(session: Session, file: str) -> None:
 @options.token
 @_base
 @click.option("--attest", is_flag=True, help="Sign the conclusion as an automatic attestation.")
-@options.environment
+@_environment
 def run_plan(
     session: Session,
     file: str,
@@ -135,7 +138,9 @@ def run_campaign(
 @options.subcommand(campaign, "resume", "ledger campaign resume C1")
 @click.argument("name", metavar="CAMPAIGN")
 @_deciding
-def resume_campaign(session: Session, name: str, command: tuple[str, ...], timeout: str, environment: str | None) -> None:
+def resume_campaign(
+    session: Session, name: str, command: tuple[str, ...], timeout: str, environment: str | None
+) -> None:
     """Carry on with a campaign, on the code that it started with."""
     from ledger.planning import campaigns
 

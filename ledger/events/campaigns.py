@@ -19,7 +19,7 @@ class Budget(Model):
 
     experiments: int = Field(ge=1, le=1000, description="The most experiments.")
     seconds: Annotated[int, Field(ge=1, le=LONGEST_SECONDS)] | None = Field(
-        None, description="The most time that their steps may take together."
+        default=None, description="The most time that their steps may take together."
     )
 
 
@@ -27,13 +27,27 @@ class Campaign(Model):
     """Experiments toward one goal. After each, a decider chooses to continue, refine, pivot or stop."""
 
     goal: Label = Field(description="What the campaign is for, in one line.")
-    objective: ObjectiveName | None = Field(None, description="Needed only if the ledger has several objectives.")
+    objective: ObjectiveName | None = Field(
+        default=None, description="Needed only if the ledger has several objectives."
+    )
     target: float | None = Field(
-        None, description="The value of the objective's metric that is good enough. By default, the objective's."
+        default=None,
+        description="The value of the objective's metric that is good enough. By default, the objective's.",
     )
     budget: Budget
     plans: list[Plan] = Field(
         min_length=1, max_length=50, description="The first is run first. The rest are alternatives to pivot to."
+    )
+
+
+class CampaignFile(Campaign):
+    """Experiments toward one goal, as a file states them."""
+
+    plans: list[Plan | str] = Field(  # type: ignore[assignment]
+        min_length=1,
+        max_length=50,
+        description="Plans, or their files' paths from this file's folder. The first is run first. The rest are "
+        "alternatives to pivot to.",
     )
 
 
@@ -46,7 +60,7 @@ class DeciderReply(Model):
     )
     reason: Reason = Field(description="Why. It is signed with the decision.")
     plan: Plan | None = Field(
-        None,
+        default=None,
         description="The next plan. Without one, `continue` repeats the last plan, `refine` steps its one varied "
         "number further, and `pivot` takes the next alternative.",
     )

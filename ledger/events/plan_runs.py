@@ -81,7 +81,9 @@ class Finding(Model):
 
     @model_validator(mode="after")
     def _holds_its_value(self) -> Self:
-        if self.interval and (self.n < 2 or self.value is None or not self.interval[0] <= self.value <= self.interval[1]):
+        if self.interval and (
+            self.n < 2 or self.value is None or not self.interval[0] <= self.value <= self.interval[1]
+        ):
             raise ValueError("an interval needs two runs, and a value that lies inside it")
         return self
 

@@ -20,16 +20,18 @@ Parameters = Annotated[
 class Variables(Model):
     """What is held fixed, what is varied and what is measured."""
 
-    constant: Parameters = Field({}, description="Parameters that every step gets, with the same value.")
+    constant: Parameters = Field(default={}, description="Parameters that every step gets, with the same value.")
     independent: list[ParameterName] = Field(
-        [CODE],
+        default=[CODE],
         min_length=1,
         max_length=100,
         description="What differs between the baseline and the treatments: names of parameters, and `code` if the "
         "treatments run changed code. Without `code`, every step runs the same code.",
     )
     dependent: list[MetricName] = Field(
-        [], max_length=100, description="The metrics that are measured. Those of the criteria need not be repeated."
+        default=[],
+        max_length=100,
+        description="The metrics that are measured. Those of the criteria need not be repeated.",
     )
 
 
@@ -42,11 +44,13 @@ class Criterion(Model):
         "`be_at_most` and `be_at_least` compare it with the threshold."
     )
     threshold: float = Field(
-        0.0,
+        default=0.0,
         description="In the metric's own unit. For `decrease` and `increase`, the amount that the change must exceed; "
         "a negative amount tolerates that much harm.",
     )
-    step: ParameterName | None = Field(None, description="The treatment to judge. By default each one must pass.")
+    step: ParameterName | None = Field(
+        default=None, description="The treatment to judge. By default each one must pass."
+    )
 
     @property
     def is_relative(self) -> bool:
@@ -63,25 +67,25 @@ class Step(Model):
         "adds to its metrics. `analysis` runs once, last, with all runs as JSON in the file $LEDGER_RESULTS."
     )
     command: Reason | None = Field(
-        None,
+        default=None,
         description="A shell command, run from the root of a scratch checkout. Leave it out of a baseline, treatment "
         "or evaluation to run the objective's own evaluator.",
     )
     parameters: Parameters = Field(
-        {},
+        default={},
         description="Given to the command as JSON in $LEDGER_PARAMS, and singly in $LEDGER_PARAM_NAME. "
         "They are never written into the command.",
     )
-    metrics: list[MetricName] = Field([], max_length=100, description="Metrics that the step fails without.")
+    metrics: list[MetricName] = Field(default=[], max_length=100, description="Metrics that the step fails without.")
     timeout_seconds: Annotated[int, Field(ge=1, le=LONGEST_SECONDS)] | None = Field(
-        None, description="The time limit of one run. By default, the objective's."
+        default=None, description="The time limit of one run. By default, the objective's."
     )
     on_error: Literal["fail_fast", "retry", "continue"] = Field(
-        "fail_fast",
+        default="fail_fast",
         description="When a run fails: `fail_fast` stops the plan, `retry` runs it again and stops the plan once "
         "the retries are spent, and `continue` goes on without that run.",
     )
-    retries: int = Field(2, ge=1, le=10, description="With `retry`, how many more times one run is tried.")
+    retries: int = Field(default=2, ge=1, le=10, description="With `retry`, how many more times one run is tried.")
 
     @property
     def is_arm(self) -> bool:
@@ -92,12 +96,14 @@ class Plan(Model):
     """An experiment that is designed before it runs. Its conclusion follows from the criteria alone."""
 
     question: Label = Field(description="What the experiment is to answer, in one line.")
-    rationale: Text = Field("", description="Why it is worth asking, and what is expected.")
-    objective: ObjectiveName | None = Field(None, description="Needed only if the ledger has several objectives.")
+    rationale: Text = Field(default="", description="Why it is worth asking, and what is expected.")
+    objective: ObjectiveName | None = Field(
+        default=None, description="Needed only if the ledger has several objectives."
+    )
     variables: Variables = Variables()
     criteria: list[Criterion] = Field(min_length=1, max_length=20, description="All must be met for success.")
     repeats: int = Field(
-        3, ge=1, le=MAX_REPEATS, description="Runs of the baseline and of each treatment. An interval needs 2."
+        default=3, ge=1, le=MAX_REPEATS, description="Runs of the baseline and of each treatment. An interval needs 2."
     )
     steps: list[Step] = Field(
         min_length=1, max_length=30, description="At least one treatment, and at most one baseline."

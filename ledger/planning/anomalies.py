@@ -66,5 +66,5 @@ def _odd_values(plan: Plan, results: Results) -> Iterator[AnomalyView]:
             if (at := outlier(list(values.values()))) is not None:
                 repeat = list(values)[at]
                 value, others = number(values.pop(repeat)), number(mean(list(values.values())))
-                message = f"Run {repeat} of {step} has {metric} {value}, far from the others' {others}. It still counts."
+                message = f"Run {repeat} of {step} is an outlier: {metric} {value}, against about {others}."
                 yield AnomalyView("outlier", step, message)

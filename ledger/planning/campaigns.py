@@ -101,10 +101,11 @@ class _Leader:
     def _lease(self, view: CampaignView, design: Design) -> tuple[str, str | None]:
         book = self._book
         if view.decisions and view.decisions[-1].decision == "continue":
-            same = book.hypothesis(view.experiments[-1].hypothesis)
-            if (same.revisions[0].title, same.revisions[0].expect) == (design.plan.question, leasing.wording(design)[0]):
+            same, earlier = book.hypothesis(view.experiments[-1].hypothesis), read_plan(view.experiments[-1].plan)
+            if design.plan.model_copy(update={"repeats": earlier.repeats}) == earlier:
                 with suppress(RuleError):  # its result awaits review, or its attempts are spent
-                    return same.hypothesis, leasing.lease(book, design, same.revision, self._name)
+                    again = partial(leasing.lease, book, design, same.revision, self._name)
+                    return same.hypothesis, book.atomically(again)
         hypothesis = book.hypothesis(self._proposed(view) or leasing.propose(book, design, self._preface))
         is_ready = hypothesis.status == "ready"
         return hypothesis.hypothesis, leasing.lease(book, design, hypothesis.revision, self._name) if is_ready else None

@@ -94,7 +94,8 @@ class Course:
             if tries and len(list(takewhile(lambda run: run.failure, reversed(tries)))) > _retries(step):
                 if step.on_error == "continue":
                     return None
-                raise _CutShortError(f"{_place(tries[-1])} failed. {tries[-1].failure}")
+                base = " (the base's code, not the change)" if task.side == "base" else ""
+                raise _CutShortError(f"{_place(tries[-1])} failed{base}. {tries[-1].failure}")
             self._check_time()
             run = self._execute(task, len(tries) + 1)
             if run.failure is None:

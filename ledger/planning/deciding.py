@@ -57,12 +57,14 @@ def by_rule(view: CampaignView, objective: ObjectiveView) -> Decision:
     elif last.conclusion == "inconclusive":
         recent = [one.decision for one in view.decisions[-MOST_CONTINUES:]]
         if recent != ["continue"] * MOST_CONTINUES and (again := _repeated(last)).repeats > plan.repeats:
-            return Decision("continue", f"{name} was inconclusive, so it is asked again with {again.repeats} repeats.", again)
+            return Decision(
+                "continue", f"{name} was inconclusive, so it is asked again with {again.repeats} repeats.", again
+            )
         cause = f"{name} was still inconclusive with {count(plan.repeats, 'repeat')}"
     elif last.conclusion == "supported":
-        if further := _refined(plan):
-            given = parameters_in_words(_varied(further))
-            return Decision("refine", f"{name} was supported, so the next step that way is tried: {given}.", further)
+        if refined := _refined(plan):
+            given = parameters_in_words(_varied(refined))
+            return Decision("refine", f"{name} was supported, so the next step that way is tried: {given}.", refined)
         cause = f"{name} was supported, and varies no single number that can go further"
     else:
         cause = f"{name} was refuted"
@@ -78,8 +80,8 @@ def completed(view: CampaignView, reply: DeciderReply) -> Decision:
         return Decision(move, reply.reason, None if move == "stop" else reply.plan)
     if move == "continue":
         return Decision(move, reply.reason, _repeated(last))
-    if move == "refine" and (further := _refined(read_plan(last.plan))):
-        return Decision(move, reply.reason, further)
+    if move == "refine" and (refined := _refined(read_plan(last.plan))):
+        return Decision(move, reply.reason, refined)
     if move == "pivot" and (pivot := _alternative(view)):
         return Decision(move, reply.reason, *pivot)
     lack = "no alternative is left" if move == "pivot" else "the last plan varies no single number that can go further"
@@ -96,7 +98,10 @@ def _target_reached(view: CampaignView, objective: ObjectiveView, last: Round) -
     found = next((one for one in last.means if (one.step, one.metric) == (step, objective.metric)), None)
     if target is None or found is None or last.attested != "accepted":
         return None
-    if judge("be_at_most" if objective.direction == "minimize" else "be_at_least", target, found.interval) != "supported":
+    if (
+        judge("be_at_most" if objective.direction == "minimize" else "be_at_least", target, found.interval)
+        != "supported"
+    ):
         return None
     return f"{last.experiment} reached the target, {number(target)}, with {objective.metric} {number(found.value)}."
 
@@ -119,7 +124,7 @@ def _winners(view: CampaignView) -> dict[str, ParameterValue]:
 
 def _alternative(view: CampaignView) -> tuple[Plan, int] | None:
     """The next of the campaign's plans. Its constants take the values that have won so far."""
-    place = max((one.alternative or 1 for one in view.decisions), default=1) + 1
+    place = view.plans_used + 1
     if place > len(view.plans):
         return None
     plan, won = read_plan(view.plans[place - 1]), _winners(view)
@@ -133,16 +138,17 @@ def _refined(plan: Plan) -> Plan | None:
     if others or baseline is None or plan.of_kind("treatment")[1:] or baseline.command != treatment.command:
         return None
     before, now = baseline.parameters.get(name), treatment.parameters.get(name)
-    if not any(one.is_relative for one in plan.criteria) or (further := _further(before, now)) is None:
+    if not any(one.is_relative for one in plan.criteria) or (then := further(before, now)) is None:
         return None
-    fields = stored(plan) | {"question": f"Is {name}={further} better than {name}={now}?", "rationale": ""}
+    fields = stored(plan)
+    fields.update(question=f"Is {name}={then} better than {name}={now}?", rationale="")
     for step in fields["steps"]:
         if step["kind"] in ("baseline", "treatment"):
-            step["parameters"][name] = now if step["kind"] == "baseline" else further
+            step["parameters"][name] = now if step["kind"] == "baseline" else then
     return read_plan(fields)
 
 
-def _further(before: object, now: object) -> float | None:
+def further(before: object, now: object) -> float | None:
     """By the same ratio, or by the same difference where there is no positive ratio."""
     if not (isinstance(before, int | float) and isinstance(now, int | float)) or bool in (type(before), type(now)):
         return None

@@ -30,7 +30,9 @@ def wording(design: Design, preface: str = "") -> tuple[str, str]:
 def propose(book: Ledger, design: Design, preface: str = "") -> str:
     expect, detail = wording(design, preface)
     objective, question = design.objective.name, design.plan.question
-    proposed = book.propose(question, objective=objective, expect=expect, detail=detail, patch=design.code, reserved=True)
+    proposed = book.propose(
+        question, objective=objective, expect=expect, detail=detail, patch=design.code, reserved=True
+    )
     return proposed.hypothesis
 
 

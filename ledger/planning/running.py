@@ -124,9 +124,8 @@ def carry_out(
         if attest:
             receipt = book.attest(work, verdict, reason, automatic=True)
             status = "queued" if receipt.queued else receipt.status
-            following = {"queued": "ledger sync", "unresolved": f"ledger decide {name} {_FLAGS[verdict]} -m REASON"}.get(
-                status
-            )
+            deciding = f"ledger decide {name} {_FLAGS[verdict]} -m REASON"
+            following = {"queued": "ledger sync", "unresolved": deciding}.get(status)
         elif measure:
             if package.hypotheses[0].reserved and package.follow_up is None:
                 hold_for_verdict(book, work)

@@ -74,7 +74,7 @@ def record_step(draft: Draft, event: Event, data: StepRecorded) -> None:
     if kind in ("setup", "analysis"):
         planned = data.run_of is None and data.repeat is None
     else:
-        is_run = stated.steps.get(data.run_of or "") in ("baseline", "treatment") and 0 < (data.repeat or 0)
+        is_run = stated.steps.get(data.run_of or "") in ("baseline", "treatment") and (data.repeat or 0) > 0
         planned = is_run and (data.repeat or 0) <= stated.repeats and (kind == "evaluation" or data.step == data.run_of)
     if not planned:
         message = f"The plan of {stated.id} has no such run of a step {data.step}."

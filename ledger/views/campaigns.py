@@ -59,6 +59,10 @@ class CampaignView(View, frozen=True, kw_only=True):
     experiments: list[Round]
     decisions: list[DecisionView]
 
+    @property
+    def plans_used(self) -> int:
+        return max((one.alternative or 1 for one in self.decisions), default=1)
+
 
 def campaign_view(snapshot: Snapshot, name: str) -> CampaignView:
     campaign = snapshot.need(Campaign, name.upper())
