@@ -39,7 +39,7 @@ def test_every_kind_of_step_runs_in_order_and_parameters_stay_data(project, shel
         'test -f built && printf "%s\\n%s\\n" "$LEDGER_PARAM_X" "$LEDGER_PARAM_NOTE" > out',
         variables={"independent": ["x"], "constant": {"note": hostile}},
         more=[
-            step("summary", "analysis", 'cat "$LEDGER_RESULTS"'),
+            step("Sum up", "analysis", 'cat "$LEDGER_RESULTS"'),
             step("score", "evaluation", 'cp out "$RUNS_FILE"; echo "loss: $(head -n 1 out)"', metrics=["loss"]),
             step("build", "setup", "touch built; echo 'files: 3'"),
         ],
@@ -52,11 +52,11 @@ def test_every_kind_of_step_runs_in_order_and_parameters_stay_data(project, shel
 
     view = shell.json("plan show x1")
     order = ["baseline", "score", "treatment", "score", "treatment", "score", "baseline", "score"]
-    assert [run["step"] for run in view["runs"]] == ["build", *order, "summary"]
+    assert [run["step"] for run in view["runs"]] == ["build", *order, "Sum up"]
     assert view["seq"] < view["runs"][0]["seq"]
     assert view["runs"][0]["metrics"] == {}
     assert [len({run["seed"] for run in view["runs"][part]}) for part in (slice(1, 5), slice(1, 9))] == [1, 2]
-    analysed = json.loads(shell("cat X1 summary.log"))["runs"]
+    analysed = json.loads(shell("cat X1", view["runs"][-1]["log"]))["runs"]
     assert [(run["parameters"]["x"], run["metrics"]["loss"]) for run in analysed] == [(5, 5), (5, 5), (3, 3), (3, 3)]
     assert shell.json("plan show X1 --at", view["seq"])["runs"] == []
     assert "treatment changed it by -2" in shell("plan show X1")
@@ -224,7 +224,7 @@ def test_a_killed_plan_resumes_even_after_its_lease(project, shell, tmp_path):
         ({"treatment": {"name": "baseline"}}, "steps.1.name"),
         ({"treatment": {"parameters": {"x": 1, "y": 2}}}, "steps.1.parameters.y"),
         ({"treatment": {"parameters": {"x": 1, "X": 2}}}, "LEDGER_PARAM_X"),
-        ({"treatment": {"parameters": {"x": [1]}}}, "steps.1.parameters.x"),
+        ({"treatment": {"parameters": {"x": [1]}}}, "steps.1.parameters.x: it must be a finite number, text"),
         ({"treatment": {"parameters": {"x": 2**60}}}, "past 2"),
         ({"variables": {"independent": ["x", "z"]}}, "variables.independent"),
         ({"variables": {"independent": ["x"], "constant": {"x": 1}}}, "steps.0.parameters.x"),
@@ -254,6 +254,7 @@ def test_files_read_as_they_are_saved_and_the_examples_fit_their_schemas(shell):
     }.items():
         Path(name).write_bytes(content)
         assert shell.error("plan check", name) == (2, "bad_file")
+    assert shell.error("plan check", saved({"plans": ["campaign.toml"]}, "loop.json")) == (2, "bad_file")
     Path("e.toml").write_text("#" * 300_000)
     assert shell.error("plan check e.toml") == (2, "file_too_large")
 

@@ -13,7 +13,6 @@ from ledger.events.fields import (
     MetricName,
     Model,
     Natural,
-    ParameterName,
     Positive,
     Reason,
     Sha256,
@@ -21,7 +20,7 @@ from ledger.events.fields import (
 from ledger.events.files import Code, WithFiles
 from ledger.events.measurements import Metrics
 from ledger.events.plan_terms import AnomalyKind, Conclusion, Requirement
-from ledger.events.plans import Plan
+from ledger.events.plans import Plan, StepName
 from ledger.events.terms import Side
 
 
@@ -51,9 +50,9 @@ class StepRecorded(WithFiles):
     """
 
     experiment: ExperimentId
-    step: ParameterName
+    step: StepName
     side: Side = "candidate"
-    run_of: ParameterName | None = None
+    run_of: StepName | None = None
     repeat: Positive | None = None
     attempt: Positive = 1
     seed: Natural | None = None
@@ -73,7 +72,7 @@ class Finding(Model):
     metric: MetricName
     must: Requirement
     threshold: float = 0.0
-    step: ParameterName
+    step: StepName
     n: Natural
     value: float | None = None
     interval: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
@@ -92,7 +91,7 @@ class Anomaly(Model):
     """Something odd about a step's runs. It changes no number."""
 
     kind: AnomalyKind
-    step: ParameterName
+    step: StepName
     message: Reason
 
 

@@ -1,9 +1,10 @@
 """An experiment's design, stated before anything runs."""
 
+import math
 from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from ledger.events.fields import Label, MetricName, Model, ObjectiveName, ParameterName, ParameterValue, Reason, Text
 from ledger.events.plan_terms import RELATIVE, Requirement, StepKind
@@ -12,8 +13,20 @@ from ledger.events.times import LONGEST_SECONDS
 CODE = "code"  # as an independent variable: the change to the code
 MAX_REPEATS = 100
 
+
+def _scalar(value: object) -> object:
+    """Says so in one message, where the union would give one for each of its members."""
+    if not isinstance(value, int | float | str) or (isinstance(value, float) and not math.isfinite(value)):
+        raise ValueError("it must be a finite number, text or a boolean")
+    if isinstance(value, str) and (len(value) > 2000 or "\0" in value):
+        raise ValueError("its text must be at most 2000 characters, with no NUL")
+    return value
+
+
+StepName = MetricName
 Parameters = Annotated[
-    dict[ParameterName, ParameterValue], Field(max_length=100, json_schema_extra={"additionalProperties": False})
+    dict[ParameterName, Annotated[ParameterValue, BeforeValidator(_scalar)]],
+    Field(max_length=100, json_schema_extra={"additionalProperties": False}),
 ]
 
 
@@ -48,9 +61,7 @@ class Criterion(Model):
         description="In the metric's own unit. For `decrease` and `increase`, the amount that the change must exceed; "
         "a negative amount tolerates that much harm.",
     )
-    step: ParameterName | None = Field(
-        default=None, description="The treatment to judge. By default each one must pass."
-    )
+    step: StepName | None = Field(default=None, description="The treatment to judge. By default each one must pass.")
 
     @property
     def is_relative(self) -> bool:
@@ -60,7 +71,7 @@ class Criterion(Model):
 class Step(Model):
     """One command of a plan."""
 
-    name: ParameterName = Field(description="Unique within the plan: letters, digits and _.")
+    name: StepName = Field(description="Unique within the plan.")
     kind: StepKind = Field(
         description="`setup` runs once, first, and later steps see its files. `baseline` and `treatment` run "
         "`repeats` times each, in turns. `evaluation` follows each of those runs, with its files and parameters, and "

@@ -79,6 +79,9 @@ def _parsed(path: Path) -> dict[str, Any]:
 
 
 def _checked(model: type[M], fields: Mapping[str, Any], path: Path | None = None) -> M:
+    if ("plans" if model is Plan else "steps") in fields:
+        kind = "campaign" if model is Plan else "plan"
+        raise InputError("bad_file", f"{path or 'That'} is a {kind}.", f"Run it with: ledger {kind} run FILE")
     try:
         value = validated(model, dict(fields), model.__name__.lower())
         # What no event can hold, such as a huge integer, must not pass the check and then fail to be recorded.
