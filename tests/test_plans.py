@@ -189,6 +189,7 @@ def test_a_worker_can_run_an_agents_plan_without_taking_its_numbers(project, she
         view = book.experiment("X1")
         assert (report.conclusion, report.next, view.status, view.measurements) == ("supported", None, "open", [])
         assert (view.plan.runs, view.plan.seconds) == (4, report.seconds)
+        assert book.code("X1") == code
         with pytest.raises(RuleError, match="already has a plan"):
             run_plan(lab, {**CODE_PLAN, "repeats": 3}, work=token, code=code, measure=False)
 

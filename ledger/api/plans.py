@@ -9,8 +9,9 @@ from ledger.api.base import Receipt, command, receipt
 from ledger.api.experiments import ExperimentMethods
 from ledger.api.inputs import Code, Files
 from ledger.events.plan_terms import COURSE_EVENTS
+from ledger.rules.records import Experiment
 from ledger.views.details import events_about
-from ledger.views.snapshot import At
+from ledger.views.snapshot import At, Snapshot
 
 if TYPE_CHECKING:
     from ledger.views.plans import PlanView
@@ -54,6 +55,17 @@ class PlanMethods(ExperimentMethods):
     def _add_to_plan(self, event_type: str, token: str, files: Files, /, **data: Any) -> Receipt:
         experiment = self._lease(token, "experimenter").opened
         return receipt(self._append(event_type, files, **{**data, "experiment": experiment}))
+
+    def _code_named(self, now: Snapshot, name: str) -> Code:
+        """An experiment that measured no tree ran the code that its plan names."""
+        from ledger.views.plans import plan_of
+
+        experiment = now.state.get(Experiment, name.upper())
+        if experiment and not any(one.tree for one in experiment.measured):
+            stated = plan_of(now, experiment.id)
+            if stated and stated.code:
+                return self._with_patches(now, stated.seq, stated.code)
+        return super()._code_named(now, name)
 
     def _carry_over(self, experiment: str, earlier: str) -> None:
         """A plan and its steps go first, since no plan may follow a measurement."""
