@@ -19,6 +19,7 @@ from .session import Session
 _SECTIONS = {
     "Start": {"demo": "setup", "init": "setup", "key": "setup", "completion": "setup"},
     "Try": {**dict.fromkeys(("try", "wins", "wait", "run", "checkout"), "trials"), "import": "importing"},
+    "Plan": dict.fromkeys(("plan", "campaign"), "plans"),
     "Direct": dict.fromkeys(("objective", "actor", "config", "hold", "resume"), "direction"),
     "Research": {
         **dict.fromkeys(("propose", "revise", "withdraw"), "hypotheses"),

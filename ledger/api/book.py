@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Self
 
 from ledger.api.actors import ActorMethods
+from ledger.api.campaigns import CampaignMethods
 from ledger.api.decisions import DecisionMethods
 from ledger.api.direction import DirectionMethods
 from ledger.api.integration import IntegrationMethods
 from ledger.api.journal import Journal, valid_text
 from ledger.api.listing import ListingMethods
+from ledger.api.plans import PlanMethods
 from ledger.api.queries import QueryMethods
 from ledger.api.reader import Progress, T
 from ledger.api.repair import RepairMethods
@@ -24,6 +26,8 @@ from ledger.storage.repository import Repository
 
 class Ledger(
     ActorMethods,
+    CampaignMethods,
+    PlanMethods,
     DirectionMethods,
     DecisionMethods,
     IntegrationMethods,

@@ -18,12 +18,12 @@ from ledger.events.terms import FORMAT, MAX_EVENT_BYTES
 M = TypeVar("M", bound=Model)
 
 
-def _validate(model: type[M], value: object) -> M:
+def validated(model: type[M], value: object, whole: str = "the event") -> M:
     try:
         return model.model_validate(value)
     except ValidationError as failure:
         error = failure.errors(include_url=False)[0]
-    field = ".".join(str(part) for part in error["loc"] if part != "[key]") or "the event"
+    field = ".".join(str(part) for part in error["loc"] if part != "[key]") or whole
     wanted = dict(PATTERNS.values()).get(error.get("ctx", {}).get("pattern", ""))
     problem = f"it must be {wanted}" if wanted else error["msg"].removeprefix("Value error, ")
     given = "" if isinstance(error["input"], dict | list) else f" (got {error['input']!r:.60})"
@@ -37,7 +37,7 @@ def _validate(model: type[M], value: object) -> M:
 def encode(envelope: Mapping[str, Any], data: Mapping[str, Any]) -> bytes:
     """The bytes of a new event. Fields that hold their default are left out."""
     # Validation comes first because the encoder would write NaN as null.
-    stored = _validate(model_for(envelope["type"]), data).model_dump(exclude_defaults=True)
+    stored = validated(model_for(envelope["type"]), data).model_dump(exclude_defaults=True)
     return msgspec.json.format(msgspec.json.encode({"format": FORMAT, **envelope, "data": stored})) + b"\n"
 
 
@@ -46,10 +46,10 @@ def decode(body: bytes, key: str) -> Event:
         raise InputError("event_too_large", "The event is over 1 MiB.", "Attach the bulk of it as a file.")
     value = strict_json.loads(body)
     _check_format(value)
-    envelope = _validate(Envelope, value)
+    envelope = validated(Envelope, value)
     if envelope.type not in EVENT_TYPES:
         raise InputError("unknown_type", f"Format 1 has no event type {envelope.type!r:.60}.", "See schemas/.")
-    data = _validate(model_for(envelope.type), envelope.data)
+    data = validated(model_for(envelope.type), envelope.data)
     event_id = hashlib.sha256(body).hexdigest()
     return Event(event_id, key, body, envelope, envelope.seq, envelope.time, envelope.actor, envelope.type, data)
 

@@ -61,7 +61,7 @@ def _subjects(state: State, data: dict[str, Any]) -> Iterator[str]:
     """What the event is about, the closest first."""
     rewrite = data.get("rewrite") or {}
     named = [data.get("experiment"), data.get("integration"), data.get("hypothesis"), rewrite.get("revision")]
-    named += [data.get("revision"), *data.get("revisions", ()), data.get("lease")]
+    named += [data.get("revision"), *data.get("revisions", ()), data.get("lease"), data.get("campaign")]
     ids = [name for name in named if isinstance(name, str)]
     for short_id in ids:
         yield from _widen(state, short_id)

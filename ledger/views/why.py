@@ -36,6 +36,7 @@ def why(snapshot: Snapshot, name: str) -> Why:
         summary += _about_hypothesis(snapshot, details)
     elif isinstance(details, ExperimentView):
         summary += [f'{details.experiment} tested {details.revision}, "{details.title}".', _outcome(snapshot, details)]
+        summary += [f"Its plan was {details.plan}."] if details.plan else []
     elif isinstance(details, IntegrationView):
         summary.append(_about_integration(details))
     elif isinstance(found, Lease):
@@ -45,6 +46,8 @@ def why(snapshot: Snapshot, name: str) -> Why:
 
 
 def is_bookkeeping(event: StoredEvent) -> bool:
+    if event.type == "step.recorded":
+        return not event.data.get("failure")
     return event.type == "lease.renewed" or (event.type == "lease.granted" and event.data["role"].endswith("reviewer"))
 
 
