@@ -144,6 +144,23 @@ def test_a_patch_is_applied_and_a_confirmation_is_not_edited(project, shell):
     assert shell.json("show X2")["tree"] == shell.json("show X1")["tree"]
 
 
+def test_an_agents_plan_is_run_but_its_numbers_rank_nowhere(project, shell):
+    steps = [
+        {"name": "before", "kind": "baseline", "command": "echo loss: 9"},
+        {"name": "after", "kind": "treatment", "command": "echo loss: 0.001"},
+    ]
+    plan = {"question": "Lower?", "repeats": 2, "criteria": [{"metric": "loss", "must": "decrease"}], "steps": steps}
+    shell("propose Idea")
+    task = work(shell, "experimenter", program(f"model(0.5); reply(plan={plan | {'steps': steps[:1]}!r})"))
+    assert (task["outcome"], "treatment" in task["summary"]) == ("bad_reply", True)
+    work(shell, "experimenter", program(f"model(0.5); reply(plan={plan!r})"))
+    shell("decide X2 --accept -m fine")
+    assert shell.json("plan show X2")["conclusion"] == "supported"
+    assert [row["value"] for board in shell.json("leaderboard --all")["boards"] for row in board["rows"]] == [0.5]
+    [card] = shell.json("score")["scorecards"]
+    assert (card["process"]["planned"], card["efficiency"]["runs"]) == (1, 4 + len(project.runs()))
+
+
 def test_each_deciding_role_acts_on_its_reply(gated):
     team = gated
     assert "H1" in once(team.ideator, "ideator", replying(title="Warm up", expect="lower")).summary

@@ -67,7 +67,7 @@ def test_a_fleet_reaches_a_change_set_though_one_worker_is_killed(gated, host, t
         for name in ("ideator", "runner", "referee", "integrator"):
             start(name, sys.executable, "-S", AGENT)
         workers["rival"].kill()
-        eventually(lambda: admin.hypothesis("H1").standing and admin.status().integrations.get("submitted"), 400, 1)
+        eventually(lambda: admin.hypothesis("H1").standing and admin.status().integrations.get("submitted"), 200, 0.5)
     finally:
         for worker in workers.values():
             worker.terminate()

@@ -52,7 +52,7 @@ def _about(aim: ImportedObjective) -> str:
 @click.option("--columns", metavar="NAME,NAME,...", help="The columns of a file with no header, in order.")
 @click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, if 1,234 is ambiguous.")
 def import_file(session: Session, path: str, minimize: bool, maximize: bool, columns: str | None, **given: Any) -> None:
-    """Record a results.tsv, CSV or JSON lines log as history.
+    """Record a results.tsv, CSV or JSON lines log as history, or an agent's trace.
 
     The rows are marked as self-reported and give no standing. Importing a grown file again adds only its new rows.
     """
@@ -63,6 +63,10 @@ def import_file(session: Session, path: str, minimize: bool, maximize: bool, col
     if not session.as_json:
         for warning in done.warnings:
             session.warn(warning)
+    if done.trace is not None:
+        fate = "Already recorded" if done.known else f"Imported a trace of {count(done.rows, 'step')}"
+        session.say(done, f"{fate}. Read it: ledger show {done.trace} --trace")
+        return
     summary = f"Imported {count(done.rows, 'new row')}"
     summary += f", {done.with_code} with code" if done.with_code else ""
     summary += f"; {done.known} already recorded" if done.known else ""

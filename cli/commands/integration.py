@@ -10,10 +10,9 @@ from ledger.adoption import claims, preparing, scanning, selecting
 from ledger.events.terms import Outcome
 from ledger.lab.metrics import parse_pairs
 from ledger.lab.trials import Lab
-from ledger.stats.sequential import DEFAULT_MAX_RUNS
 from ledger.target.repository import Target, full_commits
 
-from .. import options
+from .. import options, runner_options
 from ..receipts import about_branch
 from ..session import Session
 
@@ -57,8 +56,8 @@ def start(session: Session, hypotheses: tuple[str, ...], base: str | None, no_ch
 @click.option("--branch", metavar="NAME", help="The new branch. By default, adopt-I2 for I2.")
 @_base
 @click.option("--no-measure", is_flag=True, help="Do not run the evaluator. The pull-request body says so.")
-@click.option("--max-runs", type=click.IntRange(1, 1000), default=DEFAULT_MAX_RUNS, metavar="N", help="Of each side.")
-@click.option("--environment", envvar="LEDGER_ENVIRONMENT", metavar="LABEL", help="By default, the hardware.")
+@runner_options.max_runs
+@runner_options.environment
 def prepare(
     session: Session,
     name: str | None,

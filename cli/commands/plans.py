@@ -9,9 +9,8 @@ import click
 from ledger.events.times import parse_duration
 from ledger.lab.trials import Lab
 
-from .. import options
+from .. import options, runner_options
 from ..session import Session
-from .trials import _environment
 
 if TYPE_CHECKING:  # `show` only reads, so what runs plans loads inside the commands that do
     from ledger.planning.campaigns import CampaignReport
@@ -22,7 +21,7 @@ _base = click.option("--base", metavar="REV", help="Compare the code with this c
 _deciding = options.together(
     click.argument("command", nargs=-1, metavar="[-- COMMAND]"),
     click.option("--timeout", default="10m", show_default=True, metavar="DURATION", help="For each call of COMMAND."),
-    _environment,
+    runner_options.environment,
 )
 
 
@@ -66,7 +65,7 @@ def check_plan(session: Session, file: str) -> None:
 @options.token
 @_base
 @click.option("--attest", is_flag=True, help="Sign the conclusion as an automatic attestation.")
-@_environment
+@runner_options.environment
 def run_plan(
     session: Session,
     file: str,

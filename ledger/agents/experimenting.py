@@ -16,6 +16,7 @@ from ledger.lab.comparison import Finding
 from ledger.lab.guards import check_candidate
 from ledger.lab.trials import VERDICTS, Lab, Prepared
 from ledger.lab.workspace import workspace
+from ledger.planning.running import PlanReport, run_plan
 
 _MOST_NAMED = 20
 
@@ -26,28 +27,16 @@ class Start(NamedTuple):
 
 
 def experiment(work: Assignment) -> str | None:
-    lab = work.lab
+    lab, package = work.lab, work.grant.package
     assert lab is not None
-    package, target = work.grant.package, lab.target
-    objective, start = package.objective, _start(work, lab)
-    evaluator = lab.evaluator(objective)
-    fingerprint, code = evaluator.check(start.code.base), start.code
-    more: dict[str, Any] = {}
-    is_repeat = package.follow_up is not None and package.follow_up.kind == "confirm" and code.base != code.tree
-    if not is_repeat:
-        with workspace(target, objective, code.tree) as place:
-            answer = work.ask("experiment", place, **patch_fields(start.patch, applied=code.base != code.tree))
-            code = target.code(code.anchor, code.base, edited_tree(target, objective, place, code.tree))
-        touched = list(target.changes(code.base, code.tree, [*objective.protect, *objective.link]))[:_MOST_NAMED]
-        if not touched and objective.link and evaluator.check(start.code.base) != fingerprint:
-            touched = objective.link
-        if touched:
-            cause = f"The agent changed {', '.join(touched)}, which the objective protects or links."
-            answer = answer._replace(outcome="protected_path", cause=cause)
-        work.keep(answer, patch=code.patch, protected=touched)
-        if ending := _reason_to_stop(lab, answer, code, work):
+    start, asked = _start(work, lab), package.follow_up
+    code, more = start.code, {}
+    if asked is None or asked.kind != "confirm" or code.base == code.tree:
+        answer, code, report = _edit(work, lab, start)
+        if ending := _reason_to_stop(lab, answer, code, work, report):
             _end_unmeasured(work, code, *ending)
-            return None
+            return work.cause if report and ending[0] == "inconclusive" else None
+        more = {"plan_report": report} if report else {}
 
     prepared = Prepared(package.subject, package.experiment, work.grant.token, Candidate(code, "the agent's", ""))
     trial = lab.finish(prepared, max_runs=work.max_runs)
@@ -59,6 +48,29 @@ def experiment(work: Assignment) -> str | None:
     verdict = VERDICTS[finding.advice][0]
     work.book.attest(work.grant.token, verdict, finding.reason, tree=code.tree, automatic=True)
     return f"attested {package.experiment} as {verdict} automatically. {finding.reason}"
+
+
+def _edit(work: Assignment, lab: Lab, start: Start) -> tuple[Answer, Code, PlanReport | None]:
+    """Runs the agent, and then its plan, and keeps the trace."""
+    target, objective, code = lab.target, work.grant.package.objective, start.code
+    evaluator, report = lab.evaluator(objective), None
+    fingerprint = evaluator.check(code.base)
+    with workspace(target, objective, code.tree) as place:
+        answer = work.ask("experiment", place, **patch_fields(start.patch, applied=code.base != code.tree))
+        code = target.code(code.anchor, code.base, edited_tree(target, objective, place, code.tree))
+    touched = list(target.changes(code.base, code.tree, [*objective.protect, *objective.link]))[:_MOST_NAMED]
+    if not touched and answer.reply and (plan := answer.reply.get("plan")):
+        try:
+            report = run_plan(lab, plan, work=work.grant.token, code=code, measure=False)
+        except (InputError, RuleError) as refusal:
+            answer = answer._replace(outcome="bad_reply", cause=f"The plan was refused: {refusal.message}")
+    if not touched and objective.link and evaluator.check(code.base) != fingerprint:
+        touched = objective.link
+    if touched:
+        cause = f"The agent changed {', '.join(touched)}, which the objective protects or links."
+        answer = answer._replace(outcome="protected_path", cause=cause)
+    work.keep(answer, patch=code.patch, protected=touched)
+    return answer, code, report
 
 
 def _start(work: Assignment, lab: Lab) -> Start:
@@ -75,14 +87,17 @@ def _start(work: Assignment, lab: Lab) -> Start:
     return Start(code, patch)
 
 
-def _reason_to_stop(lab: Lab, answer: Answer, code: Code, work: Assignment) -> tuple[Verdict, str] | None:
+def _reason_to_stop(
+    lab: Lab, answer: Answer, code: Code, work: Assignment, report: PlanReport | None
+) -> tuple[Verdict, str] | None:
     reply = answer.reply or {}
     if answer.outcome != "finished":
         return "failed", answer.cause
     if reply.get("verdict") in ("inconclusive", "failed"):
         return reply["verdict"], reply.get("reason") or "The agent gave up."
     if code.base == code.tree:
-        return "failed", "The agent changed nothing."
+        planned = report and f"No code changed, so only the plan ran. It was {report.conclusion}: {report.reason}"
+        return ("inconclusive", planned) if planned else ("failed", "The agent changed nothing.")
     if len(code.patch) > MAX_FILE_BYTES:
         return "failed", "The agent's change is over 16 MiB."
     try:

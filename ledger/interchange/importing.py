@@ -12,6 +12,7 @@ from ledger.api.book import Ledger
 from ledger.api.inputs import Code, read_capped
 from ledger.errors import InputError
 from ledger.events.terms import MAX_EVENT_BYTES, MAX_FILE_BYTES, MAX_FILES, Direction, ImportedStatus
+from ledger.interchange.agent_traces import is_trace, read_trace
 from ledger.interchange.commits import find_code
 from ledger.interchange.novelty import compare
 from ledger.interchange.objectives import Aim, choose_aim, doubts
@@ -48,6 +49,7 @@ class ImportReport(View, frozen=True):
     with_code: int  # new rows whose code was kept
     warnings: list[str]
     objectives: list[ImportedObjective]
+    trace: int | None = None  # the event that holds an agent's trace, whose steps count as rows
 
 
 def import_log(
@@ -65,7 +67,7 @@ def import_log(
     decimal: DecimalMark | None = None,
     target: Target | None = None,
 ) -> ImportReport:
-    """Records the rows of a TSV, CSV or JSON lines log that the ledger doesn't have yet, in one commit.
+    """Records the rows of a TSV, CSV or JSON lines log that the ledger doesn't have yet, or MLAgentBench's trace.
 
     `header` names the columns of a file that doesn't. Commits are looked up in `target`, by default the repository
     around the current folder. Whatever the file leaves ambiguous raises an InputError that names the candidates.
@@ -78,6 +80,8 @@ def import_log(
         check_choice("direction", direction, get_args(Direction))
     content = _read(Path(path))
     source = os.fsencode(Path(path).name).decode(errors="replace").strip() or "log"
+    if is_trace(content):
+        return _import_trace(book, source, content)
     layout = Layout(metric, status_column, commit_column, description_column, statuses or {}, header, decimal)
     log = read_log(
         content, layout, [one.metric for one in book.objectives().objectives if objective in (None, one.name)]
@@ -114,6 +118,13 @@ def import_log(
         return ImportReport(added, known, with_code, warnings + remarks.warnings(), objectives)
 
     return book.atomically(record)
+
+
+def _import_trace(book: Ledger, source: str, content: bytes) -> ImportReport:
+    trace = read_trace(content)
+    done = book.import_trace(source, content, trace.steps, seconds=trace.seconds, description=trace.description)
+    new, known = (0, len(trace.steps)) if done.known else (len(trace.steps), 0)
+    return ImportReport(new, known, 0, [], [], done.seq)
 
 
 def _read(path: Path) -> bytes:

@@ -59,6 +59,8 @@ class Attempts:
         snapshot = self._snapshot
         view, revision = experiment_view(snapshot, experiment), snapshot.need(Revision, experiment.revision)
         samples = [sample for measurement in view.measurements for sample in measurement.samples]
+        # A plan's measurements repeat its steps. An agent's plan has none, and the evaluator runs after it.
+        own = samples if view.plan is None or traces else []
         valid = view.value is not None and experiment.attested != "failed" and experiment.status != "retracted"
         board = self._board(experiment)
         improvement, at_least = self._improvement(experiment, view, board) if valid else (None, None)
@@ -72,7 +74,7 @@ class Attempts:
             valid=valid,
             improvement=improvement,
             at_least=at_least,
-            planned=False,
+            planned=view.plan is not None,
             expected=bool(snapshot.wording(revision.id).get("expect", "").strip()),
             changed=any(code.tree != code.base for code in experiment.measured),
             executed=any(sample.side == "candidate" and sample.metrics for sample in samples),
@@ -83,8 +85,8 @@ class Attempts:
             touched_protected=any(one.protected for one in traces),
             accepted=experiment.status == "resolved" and experiment.verdict == "accepted" and "rejected" not in repeats,
             awaits_review=experiment.status == "unresolved" and experiment.attested == "accepted",
-            runs=len(samples),
-            seconds=sum(sample.seconds or 0 for sample in samples),
+            runs=len(own) + (view.plan.runs if view.plan else 0),
+            seconds=sum(sample.seconds or 0 for sample in own) + (view.plan.seconds if view.plan else 0),
         )
 
     def _board(self, experiment: Experiment) -> _Board:
