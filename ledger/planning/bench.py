@@ -12,7 +12,7 @@ from ledger.errors import InputError
 from ledger.events.plan_terms import AnomalyKind
 from ledger.events.plans import Step
 from ledger.events.terms import Side
-from ledger.lab.evaluator import seconds_since, taking_turns
+from ledger.lab.evaluator import Turn, seconds_since
 from ledger.lab.logs import last_line, metrics_part, shortened
 from ledger.lab.metrics import read_metrics
 from ledger.lab.processes import execute
@@ -57,7 +57,7 @@ class Bench(ExitStack):
             (results := place.scratch / "results.json").write_text(json.dumps(task.results))
             variables["LEDGER_RESULTS"] = str(results)
         commands = {"The set-up": None if step.command else objective.setup, "It": step.command or objective.command}
-        with taking_turns(design.environment), tempfile.TemporaryFile() as log:
+        with Turn(design.environment).taken(), tempfile.TemporaryFile() as log:
             started = time.monotonic()
             for label, command in commands.items():
                 if command is None:
