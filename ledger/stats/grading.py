@@ -1,0 +1,56 @@
+"""How close a predicted table comes to a measured one."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from ledger.errors import InputError
+from ledger.stats.options import Options, Point, Value, changed, finite, sign_of
+
+Table = Mapping[tuple[Value, ...], float]
+
+
+@dataclass(frozen=True)
+class Grade:
+    recovery: float | None  # 1 is perfect, 0 no better than "nothing matters"; None with no effect to compare
+    regret: float | None  # how far the predicted best falls short of the true best; None with nothing in common
+    largest_error: float | None  # of any effect, as a share of the truth's range; None if it has no range
+    effects: int  # how many were compared
+
+
+def _by_point(options: Options, table: Table) -> dict[Point, float]:
+    points = {}
+    for key, value in table.items():
+        if not isinstance(key, tuple) or len(key) != len(options.names):
+            hint = f"Key the table by tuples of: {', '.join(options.names)}."
+            raise InputError("bad_configuration", f"{key!r} does not give one value for each option.", hint)
+        if not finite(value):
+            raise InputError("bad_value", f"The value of {key!r} is {value!r}.", "Give a finite number, or omit it.")
+        points[tuple(options.position(*pair) for pair in enumerate(key))] = float(value)
+    return points
+
+
+def grade(options: Mapping[str, Iterable[Value]], predicted: Table, truth: Table, direction: str = "maximize") -> Grade:
+    """Compare each effect whose two ends are in both tables.
+
+    An effect is the change from moving one option off its first value, the others fixed. The predicted best is taken
+    among the configurations in both tables; a tie goes to the first, in the order of the options' values.
+    """
+    sign, checked = sign_of(direction), Options(options)
+    guess, known = _by_point(checked, predicted), _by_point(checked, truth)
+    if not (shared := sorted(guess.keys() & known.keys())):
+        return Grade(None, None, None, 0)
+    named = max(shared, key=lambda point: sign * guess[point])
+    regret = max(sign * value for value in known.values()) - sign * known[named]
+    # Dividing by a power of two is exact, and keeps sums of huge values finite.
+    unit = math.ldexp(0.5, math.frexp(max(map(abs, [*guess.values(), *known.values()])))[1])
+    guess, known = ({point: value / unit for point, value in table.items()} for table in (guess, known))
+    steps = [(changed(end, option, 0), end) for end in shared for option, at in enumerate(end) if at]
+    steps = [(start, end) for start, end in steps if start in guess and start in known]
+    if not steps:
+        return Grade(None, regret, None, 0)
+    errors = [abs((guess[end] - guess[start]) - (known[end] - known[start])) for start, end in steps]
+    size = math.fsum(abs(known[end] - known[start]) for start, end in steps)
+    span = max(known.values()) - min(known.values())
+    recovery = max(0.0, 1 - math.fsum(errors) / size) if size else float(not any(errors))
+    return Grade(recovery, regret, max(errors) / span if span else None, len(steps))

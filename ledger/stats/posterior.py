@@ -1,0 +1,109 @@
+"""Gaussian processes conditioned on measurements: one for each belief of a kernel, all at once."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy.special import stdtrit
+
+from ledger.stats.kernels import Array, Kernel, Points
+from ledger.stats.options import Point
+
+LEVEL = 1e3  # the prior variance of the overall level: large enough to say nothing
+STRATA = 64
+
+
+class Data:
+    """The mean of each measured configuration, centred and scaled, and what repeats say of the noise."""
+
+    def __init__(self, samples: Mapping[Point, Sequence[float]], width: int) -> None:
+        order = sorted(samples)
+        self.points: Points = np.array(order, dtype=np.intp).reshape(-1, width)
+        self.counts = np.array([len(samples[point]) for point in order], dtype=float)
+        self._unit = max((abs(value) for point in order for value in samples[point]), default=0) or 1.0
+        groups = [np.sort(samples[point]) / self._unit for point in order]
+        pooled = np.concatenate(groups) if groups else np.zeros(1)
+        self.flat = bool(pooled.min() == pooled.max())
+        self._centre = float(np.median(pooled))
+        # Equal values say nothing of the scale, so a tenth of their size stands in for it.
+        self._spread = (0.1 if self._centre else 1.0) if self.flat else float(pooled.std())
+        self.values = (np.array([group.mean() for group in groups]) - self._centre) / self._spread
+        self.scatter = sum(float(np.var(group - group[0])) * len(group) for group in groups) / self._spread**2
+        self.noisy = self.scatter > 0
+        self.repeats = int(self.counts.sum()) - len(order) if self.noisy else 0
+
+    def restore(self, values: Array, *, difference: bool = False) -> Array:
+        """Back to the metric's own units."""
+        with np.errstate(over="ignore"):
+            restored = (values * self._spread + (0 if difference else self._centre)) * self._unit
+        return np.nan_to_num(restored)
+
+
+class Posterior:
+    """The level and the scale are integrated out, so each belief predicts with Student's t."""
+
+    def __init__(self, kernel: Kernel, noise: Array, data: Data) -> None:
+        self.kernel, self.noise, self.data = kernel, noise, data
+        count = len(data.values)
+        # With the values as a last row, one factorisation also solves for them.
+        bordered = np.empty((len(noise), count + 1, count + 1))
+        bordered[:, :count, :count] = self._prior(data.points, data.points)
+        bordered[:, range(count), range(count)] += noise[:, None] / data.counts
+        bordered[:, count, :count] = bordered[:, :count, count] = data.values
+        bordered[:, count, count] = 1e30
+        factor = np.linalg.cholesky(bordered)
+        self._factor, self._whitened = factor[:, :count, :count], factor[:, count, :count]
+        self.degrees = max(count - 1 + data.repeats, 2)
+        misfit = (self._whitened**2).sum(axis=1) + data.flat
+        self.evidence: Array = -np.log(np.diagonal(self._factor, axis1=1, axis2=2)).sum(axis=1)
+        if data.noisy:
+            misfit += data.scatter / noise
+            self.evidence -= data.repeats / 2 * np.log(noise)
+        self.evidence -= (count - 1 + data.repeats) / 2 * np.log(misfit)
+        self.scale: Array = misfit / self.degrees  # the variance that 1 in the kernel stands for
+
+    def _prior(self, first: Points, second: Points) -> Array:
+        return self.kernel(first[:, None], second[None]) + self._level
+
+    @property
+    def _level(self) -> float:
+        return LEVEL if len(self.data.values) else 0.0
+
+    @cached_property
+    def _inverse(self) -> Array:
+        return np.linalg.inv(self._factor).astype(float)
+
+    def _explained(self, points: Points) -> Array:
+        return self._inverse @ self._prior(self.data.points, points)
+
+    def marginals(self, points: Points) -> tuple[Array, Array]:
+        """Each belief's mean and variance at each point."""
+        means, variances = [], []
+        for part in np.array_split(points, len(points) // 256 + 1):
+            explained = self._explained(part)
+            means.append(np.einsum("bn,bnp->bp", self._whitened, explained))
+            variances.append(self.kernel(part, part) + self._level - (explained**2).sum(axis=1))
+        return np.hstack(means), np.maximum(np.hstack(variances), 0) * self.scale[:, None]
+
+    def covariance(self, first: Points, second: Points) -> Array:
+        left = self._explained(first)
+        right = left if second is first else self._explained(second)
+        return (self._prior(first, second) - left.transpose(0, 2, 1) @ right) * self.scale[:, None, None]
+
+    @cached_property
+    def _strata(self) -> Array:
+        """Evenly spaced quantiles of t, dealt out among the beliefs."""
+        count = len(self.noise) * max(STRATA, 2048 // len(self.noise))
+        quantiles: Array = stdtrit(self.degrees, (np.arange(count) + 0.5) / count)
+        return quantiles.reshape(-1, len(self.noise)).T
+
+    def bounds(self, means: Array, variance: Array, level: float) -> Array:
+        """The central interval of the beliefs' mixture, for one quantity."""
+        draws = means[:, None] + np.sqrt(np.maximum(variance, 0))[:, None] * self._strata
+        return np.quantile(draws, [(1 - level) / 2, (1 + level) / 2])
+
+
+def centre(means: Array) -> Array:
+    """One estimate from those of all the beliefs."""
+    result: Array = np.median(means, axis=0)
+    return result

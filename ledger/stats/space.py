@@ -1,0 +1,113 @@
+"""Which configurations can be built, and which of them behave the same."""
+
+import math
+import random
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+from itertools import islice, product
+
+from ledger.errors import InputError
+from ledger.stats.options import Config, Options, Point, Value, changed
+
+LISTED = 4096  # a larger space is sampled
+Excluded = Iterable[Config] | Callable[[dict[str, Value]], bool]
+
+
+def _conditions(options: Options, inactive: Mapping[str, Config]) -> dict[int, dict[int, int]]:
+    """For each option that can be inactive, the positions that make it so. An option follows those it depends on."""
+    hint = 'Write {"poly2": {"scale": 0}} if poly2 does nothing while scale is 0.'
+    if not isinstance(inactive, Mapping) or not all(isinstance(when, Mapping) and when for when in inactive.values()):
+        raise InputError("bad_inactive", "Each inactive option needs a condition on other options.", hint)
+    rules = {
+        options.index(name): {(at := options.index(other)): options.position(at, when[other]) for other in when}
+        for name, when in inactive.items()
+    }
+    try:
+        return {option: rules[option] for option in TopologicalSorter(rules).static_order() if option in rules}
+    except CycleError as error:
+        cycle = " -> ".join(options.names[option] for option in error.args[1])
+        raise InputError("bad_inactive", f"The inactive options form a cycle: {cycle}.", hint) from None
+
+
+class Space:
+    def __init__(
+        self,
+        options: Options,
+        inactive: Mapping[str, Config],
+        excluded: Excluded,
+        alike: Iterable[Iterable[Config]],
+        seed: int,
+    ) -> None:
+        self.options = options
+        self.sampled = math.prod(options.sizes) > LISTED
+        self._seed = seed
+        self._conditions = _conditions(options, inactive)
+        self._refuses = excluded if callable(excluded) else None
+        self._buildable = {} if callable(excluded) else {options.point(config): False for config in excluded}
+        self._canonical: dict[Point, Point] = {}
+        self._groups: dict[Point, list[Point]] = {}
+        for group in alike:
+            points = {self._plain(options.point(config)) for config in group}
+            merged = sorted({member for point in points for member in self._groups.get(point, [point])})
+            self._groups.update(dict.fromkeys(merged, merged))
+
+    def buildable(self, point: Point) -> bool:
+        if self._refuses and point not in self._buildable:
+            self._buildable[point] = not self._refuses(self.options.config(point))
+        return self._buildable.get(point, True)
+
+    def _idle(self, point: Point) -> set[int]:
+        idle: set[int] = set()
+        for option, when in self._conditions.items():
+            # An idle option might as well have the value that the condition asks for.
+            if all(other in idle or point[other] == position for other, position in when.items()):
+                idle.add(option)
+        return idle
+
+    def _plain(self, point: Point) -> Point:
+        idle = self._idle(point)
+        return tuple(0 if option in idle else position for option, position in enumerate(point))
+
+    def _twins(self, point: Point) -> Iterator[Point]:
+        plain = self._plain(point)
+        for member in self._groups.get(plain, [plain]):
+            idle = self._idle(member)
+            choices = (range(size) if at in idle else [member[at]] for at, size in enumerate(self.options.sizes))
+            yield from islice(product(*choices), LISTED)
+
+    def canonical(self, point: Point) -> Point:
+        """The first configuration that behaves like this one and can be built."""
+        if point not in self._canonical:
+            self._canonical[point] = next(filter(self.buildable, self._twins(point)), point)
+        return self._canonical[point]
+
+    @cached_property
+    def grid(self) -> list[Point]:
+        """Every configuration that can be built, or a fixed sample of them with both corners."""
+        sizes = self.options.sizes
+        if not self.sampled:
+            return list(filter(self.buildable, product(*map(range, sizes))))
+        chance = random.Random(self._seed)
+        found = set(filter(self.buildable, [(0,) * len(sizes), tuple(size - 1 for size in sizes)]))
+        for _ in range(8 * LISTED):
+            if len(found) < LISTED and self.buildable(point := tuple(map(chance.randrange, sizes))):
+                found.add(point)
+        # Where nearly everything is excluded, chance finds little: walk outwards from what it did find.
+        queue = sorted(found)
+        for point in queue:
+            if len(found) >= LISTED // 4:
+                break
+            queue += (fresh := [near for near in self.neighbours(point) if near not in found])
+            found.update(fresh)
+        return sorted(found)
+
+    @cached_property
+    def distinct(self) -> list[Point]:
+        return sorted({self.canonical(point) for point in self.grid})
+
+    def neighbours(self, point: Point) -> list[Point]:
+        """What can be built by changing one option."""
+        sizes = enumerate(self.options.sizes)
+        near = (changed(point, option, at) for option, size in sizes for at in range(size) if at != point[option])
+        return list(filter(self.buildable, near))
