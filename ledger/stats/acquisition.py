@@ -12,34 +12,59 @@ from ledger.stats.posterior import Posterior
 TINY = 1e-12
 
 
+def _pooled(posterior: Posterior, first: Sequence[Point], second: Sequence[Point]) -> Array:
+    """Covariances over all the beliefs. Their disagreement counts, so that measurements also decide among them."""
+    left, right = np.array(first), np.array(second)
+    one, other = (means - means.mean(axis=0) for means, _ in map(posterior.marginals, (left, right)))
+    result: Array = posterior.covariance(left, right).mean(axis=0) + one.T @ other / len(one)
+    return result
+
+
 def understanding(
-    posterior: Posterior, candidates: Sequence[Point], steps: Sequence[tuple[Point, Point]], pending: Sequence[Point]
+    posterior: Posterior, candidates: Sequence[Point], steps: Sequence[tuple[Point, ...]], pending: Sequence[Point]
 ) -> Array:
     """How far each measurement would lower the summed standard deviation of the steps' effects."""
-    points = sorted({*candidates, *pending, *(end for step in steps for end in step)})
-    at = {point: index for index, point in enumerate(points)}
+    measurable = [*pending, *candidates]
+    among = _pooled(posterior, measurable, measurable)
+    among += (np.mean(posterior.noise * posterior.scale) + TINY * (1 + among.max())) * np.eye(len(among))
+    if not steps:
+        return np.diag(among)[len(pending) :]
+    points = sorted({point for step in steps for point in step})
+    ends, starts = ([points.index(step[side]) for step in steps] for side in (0, 1))
     array = np.array(points)
-    covariance = posterior.covariance(array, array)
-    noise = (posterior.noise * posterior.scale)[:, None] + TINY
-    for point in pending:
-        column = covariance[:, at[point]]
-        covariance = covariance - column[:, :, None] * (column / (column[:, [at[point]]].clip(0) + noise))[:, None]
-    starts, ends = ([at[step[side]] for step in steps] for side in (0, 1))
-    chosen = [at[point] for point in candidates]
-    variances = np.diagonal(covariance, axis1=1, axis2=2).clip(0)
-    before = (variances[:, starts] + variances[:, ends] - 2 * covariance[:, starts, ends]).clip(0)[:, :, None]
-    towards = covariance[:, :, chosen]
-    explained = (towards[:, ends] - towards[:, starts]) ** 2 / (variances[:, chosen] + noise)[:, None]
-    gain: Array = (np.sqrt(before) - np.sqrt((before - explained).clip(0))).sum(axis=1).mean(axis=0)
-    return gain
+    means, towards = posterior.marginals(array)[0], _pooled(posterior, points, measurable)
+    towards = towards[ends] - towards[starts]
+    doubt = posterior.step_variances(array[starts], array[ends]).mean(axis=0)
+    doubt += (means[:, ends] - means[:, starts]).var(axis=0)
+    for at in range(len(pending)):
+        # What a measurement leaves unknown does not depend on its result.
+        pivot = max(among[at, at], TINY)
+        doubt -= towards[:, at] ** 2 / pivot
+        towards -= np.outer(towards[:, at], among[at] / pivot)
+        among -= np.outer(among[at], among[at] / pivot)
+    before = doubt.clip(0)[:, None]
+    after = (before - towards**2 / np.diag(among).clip(TINY)).clip(0)
+    gain: Array = (np.sqrt(before) - np.sqrt(after)).sum(axis=0)
+    return gain[len(pending) :]
 
 
 def improvement(
     posterior: Posterior, candidates: Sequence[Point], leader: Point, pending: Sequence[Point], sign: int
 ) -> Array:
-    """How far each candidate is expected to beat the leader."""
-    means, variances = posterior.marginals(np.array([leader, *candidates]))
-    lead, spread = sign * (means[:, 1:] - means[:, :1]), np.sqrt(variances[:, 1:] + TINY)
+    """How far each candidate is expected to beat the leader and whatever is pending."""
+    array = np.array(candidates)
+    means, variances = posterior.marginals(array)
+    bar = (sign * posterior.marginals(np.array([leader, *pending]))[0]).max(axis=1, keepdims=True)
+    noise = (posterior.noise * posterior.scale)[:, None]
+    if pending:
+        waiting = np.array(pending)
+        jitter = (noise + TINY * (1 + posterior.scale[:, None]))[:, :, None] * np.eye(len(pending))
+        towards = posterior.covariance(waiting, array)
+        variances -= (towards * np.linalg.solve(posterior.covariance(waiting, waiting) + jitter, towards)).sum(axis=1)
+    variances = variances.clip(TINY)
+    lead, spread = sign * means - bar, np.sqrt(variances)
     score = lead / spread
-    gain: Array = (lead * ndtr(score) + spread * np.exp(-(score**2) / 2) / np.sqrt(2 * np.pi)).mean(axis=0)
+    expected = lead * ndtr(score) + spread * np.exp(-(score**2) / 2) / np.sqrt(2 * np.pi)
+    # A run teaches little where the noise is larger than the doubt.
+    gain: Array = (expected * (1 - np.sqrt(noise / (noise + variances)))).mean(axis=0)
     return gain

@@ -1,17 +1,20 @@
 """From measurements to beliefs: sampled for the default method, the likeliest on a grid for the baselines."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 
-from ledger.stats.kernels import Array, Hamming, Kernel, Pairs, Relevance
-from ledger.stats.options import Options
+from ledger.stats.kernels import Array, Hamming, Kernel, Layout, Pairs, Relevance
+from ledger.stats.options import Options, Point
 from ledger.stats.posterior import Data, Posterior
 
 METHODS = ("bayes", "ridge", "gp")
-BELIEFS = 96
-STAGES = 12
-MOVES = 8
+BELIEFS = 64
+STAGES = 10
+MOVES = 6
+LEARNED_FROM = 100  # configurations; the cost of weighing a belief grows with the cube of their number
+Samples = Mapping[Point, Sequence[float]]
 
 
 def _sample(evidence: Callable[[Array], Array], width: int, chance: np.random.Generator) -> Array:
@@ -19,7 +22,7 @@ def _sample(evidence: Callable[[Array], Array], width: int, chance: np.random.Ge
     draws = chance.standard_normal((BELIEFS, width))
     scores = evidence(draws)
     heats = np.linspace(0, 1, STAGES + 1) ** 2
-    for before, heat in zip(heats, heats[1:], strict=False):
+    for before, heat in pairwise(heats):
         weights = np.cumsum(np.exp((heat - before) * (scores - scores.max())))
         kept = np.searchsorted(weights, (np.arange(BELIEFS) + chance.random()) / BELIEFS * weights[-1])
         draws, scores = draws[kept], scores[kept]
@@ -33,28 +36,39 @@ def _sample(evidence: Callable[[Array], Array], width: int, chance: np.random.Ge
     return draws
 
 
-def _averaged(options: Options, data: Data, chance: np.random.Generator) -> Posterior:
-    def posterior(draws: Array) -> Posterior:
-        return Posterior(Relevance(options, draws[:, 1:]), np.exp(-5 + 4 * draws[:, 0]) * data.noisy, data)
+def _averaged(options: Options, data: Data, part: Data, chance: np.random.Generator) -> Posterior:
+    layout = Layout(options)
 
-    width = 1 + Relevance.parameters(options)
-    if data.flat:
-        return posterior(chance.standard_normal((BELIEFS, width)))
-    return posterior(_sample(lambda draws: posterior(draws).evidence, width, chance))
+    def posterior(draws: Array, given: Data) -> Posterior:
+        return Posterior(Relevance(layout, draws[:, 1:]), np.exp(-5 + 4 * draws[:, 0]) * given.noisy, given)
+
+    width = 1 + layout.parameters
+    if part.flat:
+        draws = chance.standard_normal((BELIEFS, width))
+    else:
+        draws = _sample(lambda draws: posterior(draws, part).evidence, width, chance)
+    # Each belief holds a square matrix of the measurements, so many measurements leave room for fewer beliefs.
+    return posterior(draws[:: min(16, 1 + len(data.values) ** 2 // 100_000)], data)
 
 
-def _likeliest(kernel: Callable[[Array], Kernel], grid: Array, data: Data) -> Posterior:
+def _likeliest(kernel: Callable[[Array], Kernel], grid: Array, data: Data, part: Data) -> Posterior:
     noises = np.geomspace(1e-6, 10, 15) if data.noisy else np.zeros(1)
     settings, noise = (axis.ravel() for axis in np.meshgrid(grid, noises))
     # Two measurements fit every setting equally well.
     fitted = len(data.values) > 2 or data.noisy
-    chosen = [np.argmax(Posterior(kernel(settings), noise, data).evidence) if fitted else len(grid) // 2]
+    chosen = [np.argmax(Posterior(kernel(settings), noise, part).evidence) if fitted else len(grid) // 2]
     return Posterior(kernel(settings[chosen]), noise[chosen], data)
 
 
-def fit(method: str, options: Options, data: Data, chance: np.random.Generator) -> Posterior:
+def fit(method: str, options: Options, samples: Samples, seed: int) -> Posterior:
+    """Predictions use every measurement. The beliefs are learned from a part, those that show noise first."""
+    chance = np.random.default_rng([seed, len(samples)])
+    data = part = Data(samples, len(options.names))
+    if len(samples) > LEARNED_FROM:
+        points = sorted(sorted(samples), key=lambda point: (len(set(samples[point])) == 1, chance.random()))
+        part = Data({point: samples[point] for point in points[:LEARNED_FROM]}, len(options.names))
     if method == "gp":
-        return _likeliest(Hamming, Hamming.GRID, data)
+        return _likeliest(Hamming, Hamming.GRID, data, part)
     if method == "ridge":
-        return _likeliest(lambda penalties: Pairs(options, penalties), Pairs.GRID, data)
-    return _averaged(options, data, chance)
+        return _likeliest(lambda penalties: Pairs(options, penalties), Pairs.GRID, data, part)
+    return _averaged(options, data, part, chance)

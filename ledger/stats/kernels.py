@@ -9,6 +9,7 @@ from ledger.stats.options import Options
 
 Array = NDArray[np.float64]
 Points = NDArray[np.intp]  # a row for each configuration
+JITTER = 1e-8  # keeps a covariance matrix clear of rounding errors
 
 
 class Kernel(Protocol):
@@ -16,26 +17,55 @@ class Kernel(Protocol):
         """Covariances of paired rows. The points broadcast; the result has the batch as its first axis."""
 
 
-def _per_belief(values: Array, like: Array) -> Array:
-    return values.reshape(-1, *[1] * (like.ndim - 1))
+class Layout:
+    """The options as numbers for `Relevance`. Numeric values are ordered; others are all equally far apart."""
+
+    def __init__(self, options: Options) -> None:
+        self.count, widest = len(options.sizes), max(options.sizes)
+        self.columns = np.arange(self.count)
+        self.later = (np.arange(widest) > 0) & (np.arange(widest) < np.array(options.sizes)[:, None])
+        self.distances = np.tile(1 - np.eye(widest), (self.count, 1, 1))
+        for option, values in enumerate(options.values):
+            if (size := len(values)) > 2 and not any(isinstance(value, str) for value in values):
+                ranks = np.argsort(np.argsort(np.array(values, dtype=float))) / (size - 1)
+                self.distances[option, :size, :size] = abs(ranks[:, None] - ranks)
+        self.parameters = 2 + 2 * self.count + int(self.later.sum())
 
 
 class Relevance:
-    """exp(-sum of a weight for each option that differs), with a spread that each option's value may scale."""
+    """The sum of three parts, with parameters made from standard normal draws.
 
-    def __init__(self, options: Options, draws: Array) -> None:
-        count = len(options.sizes)
-        self._weights = np.exp(-1 + 1.7 * draws[:, :count])
-        self._own = np.exp(-9 + 3 * draws[:, count]) + 1e-8
+    - Joint: exp(-sum of a weight for each option that differs). Options matter very unequally, and those that matter
+      interact. A value may also damp this part, as when one switch makes the others irrelevant.
+    - Additive: what each option does whatever the others are.
+    - Own: what a configuration shares with no other, unrepeated noise included.
+    """
 
-    @staticmethod
-    def parameters(options: Options) -> int:
-        return len(options.sizes) + 1
+    def __init__(self, layout: Layout, draws: Array) -> None:
+        self._layout, count = layout, layout.count
+        self._own = np.exp(-9 + 3 * draws[:, :1]) + JITTER
+        self._additive = np.exp(-4 + 1.5 * draws[:, 1:2] + 2 * draws[:, 2 : 2 + count])
+        self._weights = np.exp(-1 + 1.7 * draws[:, 2 + count : 2 + 2 * count])
+        gates = draws[:, 2 + 2 * count :]
+        damping = np.zeros((len(draws), *layout.later.shape))
+        damping[:, layout.later] = 1.5 * (gates - gates.clip(-0.6, 0.6))  # nearly half damp nothing
+        self._damping = (damping - damping.max(axis=2, keepdims=True)).reshape(len(draws), -1)
+
+    def _spread(self, points: Points) -> Array:
+        widest = self._layout.later.shape[1]
+        result: Array = np.exp(self._damping[:, points + widest * self._layout.columns].sum(axis=-1))
+        return result
 
     def __call__(self, first: Points, second: Points) -> Array:
-        differ = first != second
-        shared: Array = np.exp(np.tensordot(-self._weights, differ.astype(float), (1, -1)))
-        return shared + _per_belief(self._own, shared) * ~differ.any(axis=-1)
+        apart = self._layout.distances[self._layout.columns, first, second]
+        shape = (len(self._own), *apart.shape[:-1])
+        apart = apart.reshape(-1, self._layout.count).T
+        result: Array = np.exp(-self._weights @ apart).reshape(shape)
+        result *= self._spread(first)
+        result *= self._spread(second)
+        rest = np.hstack([self._additive, self._own]) @ np.vstack([1 - apart, ~apart.any(axis=0)])
+        result += rest.reshape(shape)
+        return result
 
 
 class Hamming:
@@ -48,7 +78,7 @@ class Hamming:
 
     def __call__(self, first: Points, second: Points) -> Array:
         distance = (first != second).sum(axis=-1)
-        result: Array = np.exp(-np.multiply.outer(self._rates, distance)) + 1e-8 * (distance == 0)
+        result: Array = np.exp(-np.multiply.outer(self._rates, distance)) + JITTER * (distance == 0)
         return result
 
 

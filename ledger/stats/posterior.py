@@ -10,7 +10,6 @@ from ledger.stats.kernels import Array, Kernel, Points
 from ledger.stats.options import Point
 
 LEVEL = 1e3  # the prior variance of the overall level: large enough to say nothing
-STRATA = 64
 
 
 class Data:
@@ -90,12 +89,19 @@ class Posterior:
         right = left if second is first else self._explained(second)
         return (self._prior(first, second) - left.transpose(0, 2, 1) @ right) * self.scale[:, None, None]
 
+    def step_variances(self, starts: Points, ends: Points) -> Array:
+        """Each belief's variance of the change from each start to its end."""
+        prior = self.kernel(starts, starts) + self.kernel(ends, ends) - 2 * self.kernel(starts, ends)
+        explained = ((self._explained(ends) - self._explained(starts)) ** 2).sum(axis=1)
+        result: Array = np.maximum(prior - explained, 0) * self.scale[:, None]
+        return result
+
     @cached_property
     def _strata(self) -> Array:
         """Evenly spaced quantiles of t, dealt out among the beliefs."""
-        count = len(self.noise) * max(STRATA, 2048 // len(self.noise))
-        quantiles: Array = stdtrit(self.degrees, (np.arange(count) + 0.5) / count)
-        return quantiles.reshape(-1, len(self.noise)).T
+        half = len(self.noise) * (2048 // len(self.noise))
+        lower = stdtrit(self.degrees, (np.arange(half) + 0.5) / half / 2).reshape(-1, len(self.noise)).T
+        return np.hstack([lower, -lower])
 
     def bounds(self, means: Array, variance: Array, level: float) -> Array:
         """The central interval of the beliefs' mixture, for one quantity."""

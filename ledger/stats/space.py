@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from itertools import islice, product
@@ -11,6 +11,7 @@ from ledger.errors import InputError
 from ledger.stats.options import Config, Options, Point, Value, changed
 
 LISTED = 4096  # a larger space is sampled
+Change = tuple[int, int]  # an option, and the position that it takes in place of its first
 Excluded = Iterable[Config] | Callable[[dict[str, Value]], bool]
 
 
@@ -41,6 +42,7 @@ class Space:
     ) -> None:
         self.options = options
         self.sampled = math.prod(options.sizes) > LISTED
+        self.changes = [(option, at) for option, size in enumerate(options.sizes) for at in range(1, size)]
         self._seed = seed
         self._conditions = _conditions(options, inactive)
         self._refuses = excluded if callable(excluded) else None
@@ -111,3 +113,21 @@ class Space:
         sizes = enumerate(self.options.sizes)
         near = (changed(point, option, at) for option, size in sizes for at in range(size) if at != point[option])
         return list(filter(self.buildable, near))
+
+    @cached_property
+    def _shuffled(self) -> list[Point]:
+        return random.Random(self._seed).sample(self.grid, len(self.grid))
+
+    def contrasts(self, changes: Sequence[Change], failed: Container[Point]) -> Iterator[tuple[Point, ...]]:
+        """For each setting of the other options, in a fixed random order, the corners with and without each change.
+
+        Two changes give: both, the second, the first, neither. A setting is skipped if a corner cannot be measured.
+        """
+        for point in self._shuffled:
+            if not self.sampled and any(point[option] != at for option, at in changes):
+                continue
+            corners = [point]
+            for option, at in changes:
+                corners = [changed(corner, option, position) for position in (at, 0) for corner in corners]
+            if all(self.buildable(corner) and self.canonical(corner) not in failed for corner in corners):
+                yield tuple(map(self.canonical, corners))

@@ -1,0 +1,163 @@
+"""The effect model beside its two baselines, on WhatWorkedBench's tables and on invented ones."""
+
+import csv
+import json
+import math
+import random
+import time
+from collections.abc import Callable, Iterator
+from itertools import combinations, product
+from pathlib import Path
+from statistics import fmean, pstdev
+from typing import NamedTuple
+
+import click
+
+from ledger.stats import EffectModel
+from ledger.stats.grading import grade
+
+METHODS = ("bayes", "gp", "ridge")
+NOISE = 0.1  # as a share of the standard deviation of a table's scores
+Key = tuple[int, ...]
+Shape = Callable[[random.Random, int], Callable[[Key], float]]
+
+
+class Table(NamedTuple):
+    group: str
+    options: dict[str, list[int]]
+    inactive: dict[str, dict[str, int]]
+    scores: dict[Key, float]
+
+    @property
+    def budget(self) -> int:
+        return 8 if len(self.options) == 4 else 20
+
+    def config(self, key: Key) -> dict[str, int]:
+        return dict(zip(self.options, key, strict=True))
+
+
+class Outcome(NamedTuple):
+    recovery: float
+    found: bool
+    covered: float  # of the configurations not measured
+    effects_covered: float
+
+
+def published(folder: Path) -> Iterator[Table]:
+    for task in json.loads((folder / "index.json").read_text()):
+        rows = csv.DictReader((folder / f"{task['task']}.csv").read_text().splitlines())
+        scores = {tuple(int(row[name]) for name in task["options"]): float(row["score"]) for row in rows}
+        inactive = {rule["option"]: rule["inactive_when"] for rule in task["equivalences"]}
+        yield Table(task["group"], {name: [0, 1] for name in task["options"]}, inactive, scores)
+
+
+def additive(chance: random.Random, width: int) -> Callable[[Key], float]:
+    weights = [chance.gauss(0, 1) * chance.lognormvariate(0, 1) for _ in range(width)]
+    return lambda key: sum(weight * on for weight, on in zip(weights, key, strict=True))
+
+
+def paired(chance: random.Random, width: int) -> Callable[[Key], float]:
+    mains = additive(chance, width)
+    pairs = {pair: chance.gauss(0, 1.5) for pair in chance.sample(list(combinations(range(width), 2)), width // 2)}
+    return lambda key: mains(key) + sum(weight * key[one] * key[other] for (one, other), weight in pairs.items())
+
+
+def saturating(chance: random.Random, width: int) -> Callable[[Key], float]:
+    inner = paired(chance, width)
+    return lambda key: 1 / (1 + math.exp(-inner(key)))
+
+
+def gated(chance: random.Random, width: int) -> Callable[[Key], float]:
+    """One option, undeclared, decides how much the others matter."""
+    inner, gate, shut, step = paired(chance, width), chance.randrange(width), chance.randrange(2), chance.gauss(0, 3)
+    return lambda key: step + 0.05 * inner(key) if key[gate] == shut else inner(key)
+
+
+def rough(chance: random.Random, width: int) -> Callable[[Key], float]:
+    mains = additive(chance, width)
+    own = {key: chance.gauss(0, 0.5) for key in product((0, 1), repeat=width)}
+    return lambda key: mains(key) + own[key]
+
+
+def invent(shape: Shape, width: int, seed: int) -> Table:
+    score = shape(random.Random(f"{shape.__name__} {width} {seed}"), width)
+    options = {f"option{number}": [0, 1] for number in range(width)}
+    return Table(f"invented, {width}", options, {}, {key: score(key) for key in product((0, 1), repeat=width)})
+
+
+def invented(each: int) -> list[Table]:
+    shapes = (additive, paired, saturating, gated, rough)
+    return [invent(shape, width, seed) for width in (4, 6) for shape in shapes for seed in range(each)]
+
+
+def true_effect(table: Table, names: tuple[str, ...]) -> float:
+    signs = (math.prod(2 * table.config(key)[name] - 1 for name in names) for key in table.scores)
+    return 2 ** len(names) * fmean(sign * score for sign, score in zip(signs, table.scores.values(), strict=True))
+
+
+def study(table: Table, method: str, seed: int, goal: str = "understand", noise: float = 0, runs: int = 1) -> Outcome:
+    """Both corners are free, and the budget buys further configurations. Each is measured `runs` times."""
+    model = EffectModel(table.options, inactive=table.inactive, seed=seed, method=method)
+    chance, spread = random.Random(f"{seed} {table.scores}"), pstdev(table.scores.values())
+    corners = [dict.fromkeys(table.options, on) for on in (0, 1)]
+    for _ in range(2 + table.budget):
+        config = corners.pop() if corners else model.suggest(goal)
+        for _ in range(runs):
+            model.observe(config, table.scores[tuple(config.values())] + chance.gauss(0, noise * spread))
+    predictions = {key: model.predict(table.config(key)) for key in table.scores}
+    graded = grade(table.options, {key: each.mean for key, each in predictions.items()}, table.scores)
+    return Outcome(
+        graded.recovery,
+        table.scores[tuple(model.best().config.values())] == max(table.scores.values()),
+        fmean(each.low <= table.scores[key] <= each.high for key, each in predictions.items() if not each.measured),
+        fmean(each.low <= true_effect(table, each.options) <= each.high for each in model.effects()),
+    )
+
+
+def suggestion_seconds(method: str) -> float:
+    """Processor time to fit and suggest, with 12 on/off options and 60 measurements."""
+    table = invent(paired, 12, 0)
+    model = EffectModel(table.options, method=method)
+    for key in random.Random(0).sample(list(table.scores), 60):
+        model.observe(table.config(key), table.scores[key])
+    start = time.process_time()
+    model.suggest()
+    return time.process_time() - start
+
+
+def show(label: str, cells: list[str]) -> None:
+    click.echo(f"{label:<38}" + "".join(f"{cell:>22}" for cell in cells))
+
+
+def report(label: str, tables: list[Table], seeds: int, **how: str | float) -> None:
+    for group in dict.fromkeys(table.group for table in tables):
+        members, cells = [table for table in tables if table.group == group], []
+        for method in METHODS:
+            outcomes = [study(table, method, seed, **how) for table in members for seed in range(seeds)]
+            mean = Outcome(*map(fmean, zip(*outcomes, strict=True)))
+            if how.get("goal") == "best":
+                cells.append(f"{mean.found * len(members):.1f} of {len(members)}")
+            else:
+                cells.append(f"{mean.recovery:.3f} ({mean.covered:.0%}, {mean.effects_covered:.0%})")
+        show(f"{group}: {label}", cells)
+
+
+@click.command(help=__doc__)
+@click.option("--tables", type=Path, default=Path(__file__).resolve().parents[2] / "shared/data/whatworked")
+@click.option("--seeds", type=click.IntRange(1), default=3, help="For each published table, without noise.")
+def main(tables: Path, seeds: int) -> None:
+    real, made = list(published(tables)) if tables.is_dir() else [], invented(2)
+    if not real:
+        click.echo(f"Skipping WhatWorkedBench: its tables are not in {tables}.")
+    click.echo("Recovery (coverage of the 90% intervals: unmeasured scores, effects)")
+    show("", list(METHODS))
+    report("exact", real, seeds)
+    report("best named", [table for table in real if table.group == "four"], seeds, goal="best")
+    show("seconds to suggest, 12 options", [f"{suggestion_seconds(method):.2f}" for method in METHODS])
+    report("noisy", real, 1, noise=NOISE)
+    report("exact", made, 1)
+    report("noisy, each run twice", real, 1, noise=NOISE, runs=2)
+
+
+if __name__ == "__main__":
+    main()
