@@ -153,7 +153,8 @@ def test_one_repeat_is_asked_for_to_learn_whether_there_is_noise():
 def test_a_large_space_is_sampled_and_climbed():
     options = {f"o{number}": [0, 1] for number in range(20)}
     model, chance = EffectModel(options, method="gp", excluded=lambda at: at["o0"] and at["o2"]), random.Random(0)
-    assert len(sample := model.configurations()) == 4096
+    sample = model.configurations()
+    assert len(sample) == 4096
     for at in chance.sample(sample, 110):
         model.observe(at, sum((-1) ** number * on for number, on in enumerate(at.values())) + at["o0"])
     assert list(model.best().config.values()) == [1, 0, 0, 0] + [1, 0] * 8

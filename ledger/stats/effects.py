@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, islice, product
-from numbers import Integral
-from typing import NamedTuple, TypeVar
+from operator import index
+from typing import NamedTuple, SupportsIndex, TypeVar
 
 import numpy as np
 
@@ -72,9 +72,9 @@ class EffectModel:
         alike: Iterable[Iterable[Config]] = (),
     ) -> None:
         require_choice("method", method, METHODS)
-        if not isinstance(seed, Integral):
+        if not isinstance(seed, SupportsIndex):
             raise InputError("bad_seed", f"The seed {seed!r} is not a whole number.", "Use a seed such as 0.")
-        self._method, self._sign, self._seed = method, sign_of(direction), int(seed) % 2**64
+        self._method, self._sign, self._seed = method, sign_of(direction), index(seed) % 2**64
         self._options = Options(options)
         self._space = Space(self._options, inactive or {}, excluded, alike, self._seed)
         self._samples: dict[Point, list[float]] = {}

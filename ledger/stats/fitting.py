@@ -56,7 +56,7 @@ def _likeliest(kernel: Callable[[Array], Kernel], grid: Array, data: Data, part:
     settings, noise = (axis.ravel() for axis in np.meshgrid(grid, noises))
     # Two measurements fit every setting equally well.
     fitted = len(data.values) > 2 or data.noisy
-    chosen = [np.argmax(Posterior(kernel(settings), noise, part).evidence) if fitted else len(grid) // 2]
+    chosen = [int(Posterior(kernel(settings), noise, part).evidence.argmax()) if fitted else len(grid) // 2]
     return Posterior(kernel(settings[chosen]), noise[chosen], data)
 
 
