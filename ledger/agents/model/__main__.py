@@ -1,0 +1,39 @@
+"""One task, as the worker hands it over. The one argument is the settings, as JSON."""
+
+import os
+import sys
+from pathlib import Path
+
+import msgspec
+
+from ledger.agents.model.credentials import KEY, Censor, take_credentials
+from ledger.agents.model.limits import GivingUp
+from ledger.agents.model.researcher import Researcher
+from ledger.agents.model.settings import Settings
+from ledger.agents.model.shortening import on_one_line
+from ledger.views.traces import TraceStep
+
+_MOST_CAUSE = 300  # what the worker keeps of a last line
+
+
+def main() -> None:
+    settings = msgspec.json.decode(sys.argv[1], type=Settings)
+    key = take_credentials().get(KEY, "").strip()
+    package = msgspec.json.decode(Path(os.environ["LEDGER_PACKAGE"]).read_bytes())
+    # The worker names its scratch checkout. Any other folder may be somebody's real work.
+    here = Path.cwd()
+    root = here if os.environ.get("LEDGER_CHECKOUT") == str(here) else None
+    try:
+        reply = Researcher(settings, key, package, sys.stdin.buffer.read().decode(), root).work(_keep)
+    except GivingUp as cause:
+        sys.exit(on_one_line(Censor(key)(str(cause)), _MOST_CAUSE))
+    Path(os.environ["LEDGER_REPLY"]).write_bytes(msgspec.json.encode(reply))
+
+
+def _keep(step: TraceStep) -> None:
+    with Path(os.environ["LEDGER_TRACE"]).open("ab") as trace:
+        trace.write(msgspec.json.encode(step) + b"\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,79 @@
+"""What a task may still spend."""
+
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+from ledger.agents.model.settings import Settings
+from ledger.events.times import format_duration
+
+_WORKING_SHARE = 0.8  # of the time; the rest is kept for the final reply
+_MOST_UNUSABLE = 5
+_CHARACTERS_A_TOKEN = 3  # code and JSON take more tokens than prose does
+
+
+class GivingUp(BaseException):
+    """Ends the task with no reply. It is no Exception, which the client would catch and retry."""
+
+
+def estimated_tokens(characters: int) -> int:
+    return -(-characters // _CHARACTERS_A_TOKEN)
+
+
+class Limits:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._started = time.monotonic()
+        self._time_limit = f"the time limit ({format_duration(settings.max_seconds)})"
+        self._token_limit = f"the token limit ({settings.max_tokens})"
+        self._steps = self._tokens = self._unusable = 0
+
+    def spend(self, tokens: int, *, usable: bool) -> None:
+        self._steps += 1
+        self._tokens += tokens
+        self._unusable = 0 if usable else self._unusable + 1
+
+    @property
+    def working_seconds(self) -> float:
+        return self._settings.max_seconds * _WORKING_SHARE - (time.monotonic() - self._started)
+
+    def left(self) -> str:
+        steps, tokens = self._settings.max_steps - self._steps, self._settings.max_tokens - self._tokens
+        return f"Left: {steps} steps, {format_duration(max(0, self.working_seconds))} and {tokens} tokens."
+
+    def reached(self, prompt_tokens: int) -> str | None:
+        """The limit, if any, that leaves room only for a final reply."""
+        if self._steps >= self._settings.max_steps:
+            return f"the step limit ({self._settings.max_steps})"
+        if self.working_seconds <= 0:
+            return self._time_limit
+        # The next prompt also holds this step's reply.
+        if self._tokens + 2 * prompt_tokens + 3 * self._settings.max_reply_tokens > self._settings.max_tokens:
+            return self._token_limit
+        if self._unusable >= _MOST_UNUSABLE:
+            return f"the limit of {_MOST_UNUSABLE} unusable replies in a row"
+        return None
+
+    def reply_tokens(self, prompt_tokens: int) -> int:
+        room = self._settings.max_tokens - self._tokens - prompt_tokens
+        if room <= 0:
+            raise GivingUp(f"The model reached {self._token_limit}, with too few left to ask for a reply.")
+        return min(room, self._settings.max_reply_tokens)
+
+    @contextmanager
+    def deadline(self) -> Iterator[None]:
+        """Interrupts a wait at the time limit, be it for a retry or for a server that trickles."""
+
+        def expire(*_: object) -> NoReturn:
+            raise GivingUp(f"The model reached {self._time_limit} while its server was being waited for.")
+
+        previous = signal.signal(signal.SIGALRM, expire)
+        left = self._settings.max_seconds - (time.monotonic() - self._started)
+        signal.setitimer(signal.ITIMER_REAL, max(left, 0.001))
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.signal(signal.SIGALRM, previous)

@@ -1,0 +1,96 @@
+"""The research log of this task, and recall from it and from the ledger."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from ledger.agents.model.shortening import on_one_line
+from ledger.agents.model.steps import TEXT, Action, StepError, record
+from ledger.api.book import Ledger
+from ledger.errors import LedgerError
+from ledger.views.search import Hit
+from ledger.views.traces import TraceStep
+
+SEARCH = "search_memory"
+_MOST_HITS = 5
+_MOST_WORDS = 8
+_EXCERPT = 600
+
+
+def _words(text: str) -> list[str]:
+    return list(dict.fromkeys(re.findall(r"\w{2,}", text.lower())))
+
+
+def _deed(step: TraceStep) -> str:
+    return f"{step.action} {json.dumps(step.arguments, ensure_ascii=False)}"
+
+
+class Memory:
+    def __init__(self, log: Sequence[TraceStep], ledger: str | None) -> None:
+        """`log` grows as the task goes on."""
+        self._log = log
+        self._ledger = ledger
+
+    def actions(self) -> dict[str, Action]:
+        purpose = "Finds words in your earlier steps and in the ledger's past attempts, failures included."
+        return {SEARCH: Action(purpose, record(query=TEXT), self.search)}
+
+    def digest(self, count: int, most: int) -> str:
+        """A line for each of the first `count` steps or, if they do not fit, for those most like the latest."""
+        latest = self._log[-1]
+        alike = self._ranked(f"{latest.reflection} {latest.plan} {_deed(latest)}", count)
+        lines = {}
+        for at in dict.fromkeys([*alike, *reversed(range(count))]):
+            line = self._entry(at, on_one_line(self._log[at].observation, 200))
+            if len(line) < most:
+                lines[at] = line
+                most -= len(line) + 1
+        return "\n".join(lines[at] for at in sorted(lines))
+
+    def search(self, query: str) -> str:
+        if not _words(query):
+            raise StepError("Give a word to search for.")
+        own = [self._entry(at, self._excerpt(at, query)) for at in self._ranked(query, len(self._log))[:_MOST_HITS]]
+        try:
+            past = [_line(hit) for hit in self._in_ledger(query)]
+        except LedgerError as error:
+            past = [f"It could not be read: {error}"]
+        return "\n".join(["In your research log:", *(own or ["Nothing."]), "In the ledger:", *(past or ["Nothing."])])
+
+    def _entry(self, at: int, observed: str) -> str:
+        step = self._log[at]
+        return f"Step {at + 1}: {on_one_line(step.reflection, 120)} | {on_one_line(_deed(step), 160)} | {observed}"
+
+    def _excerpt(self, at: int, query: str) -> str:
+        observation, words = self._log[at].observation, _words(query)
+        matching = (line for line in observation.splitlines() if any(word in line.lower() for word in words))
+        return on_one_line(" / ".join(matching) or observation, _EXCERPT)
+
+    def _ranked(self, query: str, count: int) -> list[int]:
+        """Steps that share words with the query. Rare words count for more, and the later step wins a tie."""
+        wanted = set(_words(query))
+        shared = {
+            at: wanted.intersection(_words(f"{step.reflection} {step.fact_check} {_deed(step)} {step.observation}"))
+            for at, step in enumerate(self._log[:count])
+            if step.action != SEARCH
+        }
+        spread = Counter(word for words in shared.values() for word in words)
+        scores = {at: sum(1 / spread[word] for word in sorted(words)) for at, words in shared.items() if words}
+        return sorted(scores, key=lambda at: (scores[at], at), reverse=True)
+
+    def _in_ledger(self, query: str) -> list[Hit]:
+        if self._ledger is None:
+            return []
+        with Ledger.open(self._ledger) as book:
+            if hits := book.search(query, limit=_MOST_HITS).results:
+                return hits
+            # A search wants every word, and models ask in sentences.
+            words = sorted(_words(query), key=len, reverse=True)[:_MOST_WORDS]
+            votes = Counter(hit for word in words for hit in book.search(word, limit=20).results)
+        return list({(hit.seq, hit.subject): hit for hit, _ in votes.most_common(_MOST_HITS)}.values())
+
+
+def _line(hit: Hit) -> str:
+    about = ", ".join(filter(None, (hit.subject, hit.title, hit.outcome)))
+    return on_one_line(f"{about or hit.type}: {hit.text}", _EXCERPT)

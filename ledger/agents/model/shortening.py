@@ -1,0 +1,16 @@
+"""Text cut down to a size."""
+
+
+def shorten(text: str, most: int) -> str:
+    """Keeps both ends: a run says first what it does, and last how it went."""
+    if len(text) <= most:
+        return text
+    gap = f" [... cut from {len(text)} characters ...] "
+    kept = most - len(gap)
+    if kept <= 0:
+        return text[: max(most, 0)]
+    return text[: kept // 2] + gap + text[len(text) - (kept - kept // 2) :]
+
+
+def on_one_line(text: str, most: int) -> str:
+    return shorten(" ".join(text.split()), most)

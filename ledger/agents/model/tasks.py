@@ -1,0 +1,37 @@
+"""The worker's package, as the model is told it, and the checks on the reply."""
+
+import json
+import re
+from typing import Any
+
+from pydantic import ValidationError
+
+from ledger.agents.model.steps import StepError
+from ledger.events.plans import Plan
+
+# Whatever others wrote is quoted or fenced in a brief, so these are its own headings.
+_HOW_TO_REPLY = re.compile(r"^## Your reply\n(?:(?!^## ).)*\Z", re.MULTILINE | re.DOTALL)
+_EARLIER_ATTEMPTS = re.compile(r"^## Earlier attempts.*?(?=^## |\Z)", re.MULTILINE | re.DOTALL)
+_MOST_FAULTS = 5
+
+
+def task_text(brief: str, *, memory: bool) -> str:
+    """The brief, less its words about files to reply in, which are for this program."""
+    text = _HOW_TO_REPLY.sub("", brief)
+    return (text if memory else _EARLIER_ATTEMPTS.sub("", text)).strip()
+
+
+def check_plan(reply: dict[str, Any]) -> None:
+    """A plan's parts must also agree with each other, which its schema cannot say."""
+    try:
+        if isinstance(reply.get("plan"), dict):
+            Plan.model_validate_json(json.dumps(reply["plan"]))
+    except ValidationError as error:
+        faults = (f"{'.'.join(map(str, ('plan', *one['loc'])))}: {one['msg']}" for one in error.errors())
+        raise StepError("; ".join(list(faults)[:_MOST_FAULTS])) from None
+
+
+def needs_a_change(package: dict[str, Any], reply: dict[str, Any]) -> bool:
+    """Whether this reply would spend an attempt on nothing, if the code is as it was."""
+    gives_up = reply.get("verdict") in ("inconclusive", "failed")
+    return package["task"] == "experiment" and not (package.get("patch_applied") or reply.get("plan") or gives_up)
