@@ -1,21 +1,31 @@
 """The options that make a language model the agent, and the program that they stand for."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import click
 
 from ledger.agents.model.credentials import take_credentials
 from ledger.agents.model.settings import SMALLEST_PROMPT, Settings
-from ledger.events.times import format_duration, parse_duration
+from ledger.events.times import LONGEST_SECONDS, format_duration, parse_duration
 from ledger.extras import needing
 
 from .options import LIMIT, together
 
 _USUAL = Settings(model="", base_url="")
-_DURATIONS = {"max_time": "max_seconds", "script_timeout": "script_seconds"}
+_NAMES = (
+    "model",
+    "base_url",
+    "no_memory",
+    "max_steps",
+    "max_tokens",
+    "max_reply_tokens",
+    "max_prompt_chars",
+    "script_timeout",
+)
+_GRACE_SECONDS = 30  # the model keeps --timeout itself, and so can say why it stopped
 
 model_options = together(
     click.option(
@@ -28,9 +38,6 @@ model_options = together(
     ),
     click.option("--no-memory", is_flag=True, default=None, help="Hide earlier attempts and its research log from it."),
     click.option("--max-steps", type=LIMIT, metavar="N", help=f"Its steps on one task [{_USUAL.max_steps}]."),
-    click.option(
-        "--max-time", metavar="DURATION", help=f"Its time on one task [{format_duration(_USUAL.max_seconds)}]."
-    ),
     click.option("--max-tokens", type=LIMIT, metavar="N", help=f"Its tokens on one task [{_USUAL.max_tokens}]."),
     click.option(
         "--max-reply-tokens", type=LIMIT, metavar="N", help=f"Its output in one step [{_USUAL.max_reply_tokens}]."
@@ -49,31 +56,33 @@ model_options = together(
 )
 
 
-class ModelProgram(NamedTuple):
-    command: list[str]
-    name: str  # of the set-up, for traces and scores
-    secrets: dict[str, str]  # variables for this program alone
-    seconds: int  # after which it has ended itself
-
-
-def model_program(options: Mapping[str, Any], ledger: Path) -> ModelProgram | None:
-    """From the values of `model_options`; None without --model.
+def agent_program(command: Sequence[str], given: dict[str, Any], ledger: Path) -> dict[str, Any]:
+    """The arguments of a `Worker`, from a command's: those of `model_options` give way to the program they stand for.
 
     The key leaves this process's environment, since evaluators and plans run code that the model wrote.
     """
-    given = {name: value for name, value in options.items() if value is not None}
-    if "model" not in given:
-        if given:
-            raise click.UsageError(f"--{next(iter(given)).replace('_', '-')} needs --model.")
-        return None
-    if not given["model"].strip() or "base_url" not in given:
+    rest = {name: value for name, value in given.items() if name not in _NAMES}
+    chosen = {name: given[name] for name in _NAMES if given[name] is not None}
+    if "model" not in chosen:
+        if chosen:
+            raise click.UsageError(f"--{next(iter(chosen)).replace('_', '-')} needs --model.")
+        return rest | {"command": command}
+    if command:
+        raise click.UsageError("Give either --model or a COMMAND.")
+    if not chosen["model"].strip() or "base_url" not in chosen:
         raise click.UsageError("--model needs a name and --base-url, such as http://127.0.0.1:8080/v1")
-    memory = not given.pop("no_memory", False)
-    for name in _DURATIONS.keys() & given.keys():
-        given[_DURATIONS[name]] = parse_duration(given.pop(name))
-    settings = Settings(**given, memory=memory, ledger=str(ledger.absolute()) if memory else None)
+    if chosen.pop("no_memory", False):
+        chosen["memory"] = False
+    else:
+        chosen["ledger"] = str(ledger.absolute())
+    chosen["script_seconds"] = parse_duration(chosen.pop("script_timeout", _USUAL.script_seconds))
+    settings = Settings(**chosen, max_seconds=parse_duration(given["timeout"]))
     command = settings.command()
     with needing("model"):
         import_module("openai")  # now, before any work is leased
-    name = settings.model if memory else f"{settings.model}, no memory"
-    return ModelProgram(command, name, take_credentials(), settings.max_seconds)
+    return rest | {
+        "command": command,
+        "name": given.get("name") or settings.model + ("" if settings.memory else ", no memory"),
+        "timeout": min(settings.max_seconds + _GRACE_SECONDS, LONGEST_SECONDS),
+        "secrets": take_credentials(),
+    }

@@ -22,7 +22,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     ledger: str | None = None  # the folder to search
     memory: bool = True
     max_steps: int = 30
-    max_seconds: int = 1800
+    max_seconds: int = 3600
     max_tokens: int = 500_000
     max_reply_tokens: int = 4096
     max_prompt_chars: int = 64_000
