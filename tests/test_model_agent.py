@@ -344,7 +344,7 @@ def test_the_key_goes_only_to_the_server(agent, checkout, server, tmp_path):
 @pytest.mark.parametrize("memory", [True, False])
 def test_old_steps_are_shortened_and_recalled_only_with_memory(agent, checkout, server, team, memory):
     team.result(team.idea("Warm up the learning rate"), "rejected")
-    checkout.write("clue.txt", "the wombat diverged\n")
+    checkout.write("clue.txt", "the wombat diverged\n" + "and so on\n" * 30)
     checkout.write("long.txt", "".join(f"line {number}\n" for number in range(1, 2001)))
     head = team.head()
     run = agent(
