@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from ledger.agents.model.credentials import take_credentials
+from ledger.agents.model.credentials import KEY, take_key
 from ledger.agents.model.settings import SMALLEST_PROMPT, Settings
 from ledger.events.times import LONGEST_SECONDS, format_duration, parse_duration
 from ledger.extras import needing
@@ -84,5 +84,5 @@ def agent_program(command: Sequence[str], given: dict[str, Any], ledger: Path) -
         "command": command,
         "name": given.get("name") or settings.model + ("" if settings.memory else ", no memory"),
         "timeout": min(settings.max_seconds + _GRACE_SECONDS, LONGEST_SECONDS),
-        "secrets": take_credentials(),
+        "secrets": {KEY: take_key()},
     }

@@ -275,7 +275,7 @@ def test_at_a_limit_the_model_is_asked_once_for_its_reply(agent, server):
 
 def test_tokens_are_estimated_when_the_server_counts_none(agent, server):
     text = step_text("search_memory", query="loss")
-    run = agent(when_pressed(says(text, usage=None)), max_tokens=5000, max_reply_tokens=200)
+    run = agent(when_pressed(says(text, usage=None)), max_tokens=5000)
     assert run.reply
     assert "the token limit (5000)" in server.requests[-1].last
     assert run.steps[0].input_tokens == pytest.approx(len(server.requests[0].prompt) / 3, abs=1)

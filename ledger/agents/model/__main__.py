@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from ledger.agents.model.credentials import KEY, Censor, take_credentials
+from ledger.agents.model.credentials import Censor, take_key
 from ledger.agents.model.limits import GivingUp
 from ledger.agents.model.researcher import Researcher
 from ledger.agents.model.settings import Settings
@@ -18,7 +18,7 @@ _MOST_CAUSE = 300  # what the worker keeps of a last line
 
 def main() -> None:
     settings = msgspec.json.decode(sys.argv[1], type=Settings)
-    key = take_credentials().get(KEY, "").strip()
+    key = take_key()
     package = msgspec.json.decode(Path(os.environ["LEDGER_PACKAGE"]).read_bytes())
     # The worker names its scratch checkout. Any other folder may be somebody's real work.
     here = Path.cwd()

@@ -7,9 +7,10 @@ KEY = "OPENAI_API_KEY"
 _SHORTEST_SECRET = 8  # local servers take placeholders such as "x", which ordinary text is full of
 
 
-def take_credentials() -> dict[str, str]:
-    """Moves the client's variables out of this process's environment, so that nothing it starts inherits them."""
-    return {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("OPENAI_")}
+def take_key() -> str:
+    """Removes all of the client's variables from this process's environment, so that nothing it starts gets them."""
+    taken = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("OPENAI_")}
+    return taken.get(KEY, "").strip()
 
 
 class Censor(NamedTuple):

@@ -49,8 +49,9 @@ class Limits:
             return f"the step limit ({self._settings.max_steps})"
         if self.working_seconds <= 0:
             return self._time_limit
-        # The next prompt also holds this step's reply.
-        if self._tokens + 2 * prompt_tokens + 3 * self._settings.max_reply_tokens > self._settings.max_tokens:
+        # Two more requests, the second of which holds the first's reply. Few replies are as long as they may be.
+        reply_tokens = min(self._settings.max_reply_tokens, self._settings.max_tokens // 10)
+        if self._tokens + 2 * prompt_tokens + 3 * reply_tokens > self._settings.max_tokens:
             return self._token_limit
         if self._unusable >= _MOST_UNUSABLE:
             return f"the limit of {_MOST_UNUSABLE} unusable replies in a row"

@@ -15,7 +15,7 @@ from ledger.agents.model.prompts import FINISH, UNUSABLE, Prompts, observation_s
 from ledger.agents.model.settings import SMALLEST_PROMPT, Settings
 from ledger.agents.model.shortening import shorten
 from ledger.agents.model.steps import Action, Step, StepError, check, read_step, response_schema
-from ledger.agents.model.tasks import check_plan, needs_a_change, task_text
+from ledger.agents.model.tasks import check_plan, needs_a_change, protected_paths, task_text
 from ledger.lab.evaluator import seconds_since
 from ledger.views.traces import TraceStep
 
@@ -36,7 +36,7 @@ class Researcher:
         self._actions: dict[str, Action] = {}
         self._checkout = None
         if root is not None:
-            protected = package.get("objective", {}).get("protect", ())
+            protected = protected_paths(package)
             self._checkout = Checkout(
                 root, protected, lambda: min(settings.script_seconds, self._limits.working_seconds)
             )

@@ -21,6 +21,11 @@ def task_text(brief: str, *, memory: bool) -> str:
     return (text if memory else _EARLIER_ATTEMPTS.sub("", text)).strip()
 
 
+def protected_paths(package: dict[str, Any]) -> list[str]:
+    objective = package.get("objective")  # a campaign's package may only name it
+    return list(objective["protect"]) if isinstance(objective, dict) else []
+
+
 def check_plan(reply: dict[str, Any]) -> None:
     """A plan's parts must also agree with each other, which its schema cannot say."""
     try:
