@@ -123,7 +123,7 @@ def test_tools_read_edit_undo_and_run_and_each_step_is_traced_at_once(agent, che
     assert run.reply == {"title": "Halve it"}
     assert run.seen[:2] == [".gitignore\ndos.txt\nevaluate.py\nmodel.py", "dos.txt, lines 2 to 2 of 3:\n2: two"]
     assert run.seen[3] == "The command succeeded. It printed:\n0.5"
-    assert run.seen[7].split() == [*"The command exited with status 3. It printed:".split(), "1.0", "2%", "7"]
+    assert " ".join(run.seen[7].split()) == "The command exited with status 3. It printed: 1.0 2% 7"
     assert run.seen[9].endswith("fails the attempt. Restore: evaluate.py")
     assert (checkout.root / "dos.txt").read_bytes() == b"1\r\n2\r\nthree\r\n"
     assert not (checkout.root / "new/notes.txt").exists()
