@@ -46,14 +46,17 @@ def published_schema(name: str) -> dict[str, Any]:
 
 
 class Program:
-    def __init__(self, command: Sequence[str], timeout: float | None = None) -> None:
+    def __init__(
+        self, command: Sequence[str], timeout: float | None = None, secrets: Mapping[str, str] | None = None
+    ) -> None:
+        """`secrets` are variables for the program alone, which evaluators do not get."""
         if isinstance(command, str) or not command:
             raise InputError("no_command", "An agent is a program and its arguments.", "Give them after --.")
         if shutil.which(command[0]) is None:
             message = f"{command[0]!r:.200} is not a program that can be run."
             raise InputError("no_command", message, "Give a program and its arguments after --, with no quotes around.")
         self.command, self.timeout = list(command), timeout
-        self._home = Path.cwd()
+        self._home, self._secrets = Path.cwd(), dict(secrets or {})
 
     def ask(
         self,
@@ -73,7 +76,7 @@ class Program:
             (mail / "brief.md").write_text(markdown, encoding="utf-8")
             folder = place.checkout if place else Path(tempfile.mkdtemp(dir=mail))
             variables = place.variables() if place else without_secrets() | {"PWD": str(folder)}
-            variables |= {name: str(path) for name, path in paths.items()}
+            variables |= self._secrets | {name: str(path) for name, path in paths.items()}
             with tempfile.TemporaryFile() as log, (mail / "brief.md").open("rb") as brief:
                 outcome: RunOutcome
                 reply, scratch = None, place.scratch if place else mail

@@ -4,7 +4,7 @@ import random
 import shlex
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ledger.agents import deciding, experimenting, integrating
@@ -73,10 +73,11 @@ class Worker:
         max_runs: int = DEFAULT_MAX_RUNS,
         environment: str | None = None,
         notify: Notify | None = None,
+        secrets: Mapping[str, str] | None = None,
     ) -> None:
         check_choice("role that takes work", role, WORK_ROLES)
         self._book, self._role, self._objective, self._base, self._ttl = book, role, objective, base, ttl
-        self._program = Program(command, parse_duration(timeout))
+        self._program = Program(command, parse_duration(timeout), secrets)
         self._name = (name or "").strip()[:200] or _label(command)
         self._ask_verdict, self._max_runs = ask_verdict, max_runs
         self._notify: Notify = notify or (lambda line: None)
