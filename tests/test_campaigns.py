@@ -107,7 +107,7 @@ def test_a_program_decides_and_the_rule_takes_over_when_it_fails(project, shell,
     (script := tmp_path / "decide.py").write_text(DECIDER)
     report = run(shell, campaign(varying(128, 100), experiments=6), "--", sys.executable, "-S", script)
     first, *failed, last = report["decisions"]
-    assert (first["reason"], first["decider"].split()[1]) == ("A hunch", "-S")
+    assert (first["reason"], first["decider"]) == ("A hunch", Path(sys.executable).name)
     assert report["experiments"][1]["plan"]["question"] == "The program's own"
     causes = ["KeyError: 2", "'shrug' is not one of", "no alternative is left", "identical to the base"]
     for decision, cause in zip(failed, causes, strict=True):

@@ -20,6 +20,7 @@ from ledger.agents.model.settings import Settings
 from ledger.agents.programs import published_schema
 from ledger.views.traces import TraceStep
 from tests.model_server import ModelServer, Response, does, refuses, says, step_text
+from tests.planning import varying
 from tests.support import Project, process
 
 KEY = "sk-not-a-real-key-0123456789"
@@ -420,3 +421,14 @@ def test_a_model_experiments_through_the_worker(project, shell, server, tmp_path
     recorded = project.git("--git-dir=.git/ledger", "log", "--patch", "--text", "ledger")
     assert all(part in recorded for part in ('"tiny, no memory"', '"action":"edit_file"', "key: None"))
     assert KEY not in recorded + done.stdout + done.stderr
+
+
+def test_a_model_refines_a_campaigns_plan(project, shell, server, tmp_path):
+    wanted = {"goal": "Less loss", "budget": {"experiments": 2}, "plans": [varying(9, 8)]}
+    (tmp_path / "campaign.json").write_text(json.dumps(wanted))
+    server.follow(does("finish", decision="refine", reason="Go further", plan=varying(8, 3, question="And 3?")))
+    report = shell.json("campaign run ../campaign.json --model tiny --base-url", server.url)
+    first = report["decisions"][0]
+    assert (first["decision"], first["reason"], first["decider"]) == ("refine", "Go further", "tiny")
+    assert shell.json("show H2")["title"] == "And 3?"
+    assert "Less loss" in server.requests[0].prompt

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from ledger.events.times import parse_duration
 from ledger.lab.trials import Lab
 
 from .. import options, runner_options
+from ..model_options import agent_program, model_options
 from ..session import Session
 
 if TYPE_CHECKING:  # `show` only reads, so what runs plans loads inside the commands that do
@@ -22,6 +22,7 @@ _deciding = options.together(
     click.argument("command", nargs=-1, metavar="[-- COMMAND]"),
     click.option("--timeout", default="10m", show_default=True, metavar="DURATION", help="For each call of COMMAND."),
     runner_options.environment,
+    model_options,
 )
 
 
@@ -121,29 +122,29 @@ def campaign() -> None:
 @_deciding
 @_base
 def run_campaign(
-    session: Session, file: str, command: tuple[str, ...], timeout: str, environment: str | None, base: str | None
+    session: Session, file: str, command: tuple[str, ...], environment: str | None, base: str | None, **how: Any
 ) -> None:
     """Run experiments until the target is reached, or the budget or the ideas are spent.
 
-    After each, a plain rule chooses to continue, refine, pivot or stop. COMMAND may choose in its place. If it is
-    killed, run it again.
+    After each, a plain rule chooses to continue, refine, pivot or stop. COMMAND or --model may choose in its place.
+    If it is killed, run it again.
     """
     from ledger.planning import campaigns
 
-    decider = _decider(command, timeout)
+    decider = _decider(session, command, how)
     _report(session, campaigns.run_campaign(_lab(session, environment), file, decider=decider, base=base))
 
 
 @options.subcommand(campaign, "resume", "ledger campaign resume C1")
 @click.argument("name", metavar="CAMPAIGN")
 @_deciding
-def resume_campaign(
-    session: Session, name: str, command: tuple[str, ...], timeout: str, environment: str | None
-) -> None:
+def resume_campaign(session: Session, name: str, command: tuple[str, ...], environment: str | None, **how: Any) -> None:
     """Carry on with a campaign, on the code that it started with."""
     from ledger.planning import campaigns
 
-    _report(session, campaigns.resume_campaign(_lab(session, environment), name, decider=_decider(command, timeout)))
+    _report(
+        session, campaigns.resume_campaign(_lab(session, environment), name, decider=_decider(session, command, how))
+    )
 
 
 @options.subcommand(campaign, "show", "ledger campaign show C1")
@@ -154,12 +155,13 @@ def show_campaign(session: Session, name: str, at: str | None) -> None:
     session.show(session.book.campaign(name, at=at))
 
 
-def _decider(command: tuple[str, ...], timeout: str) -> Decider | None:
-    if not command:
+def _decider(session: Session, command: tuple[str, ...], how: dict[str, Any]) -> Decider | None:
+    program = agent_program(command, how, session.book.path)
+    if not program["command"]:
         return None
     from ledger.agents.deciders import ProgramDecider
 
-    return ProgramDecider(command, parse_duration(timeout))
+    return ProgramDecider(**program)
 
 
 def _report(session: Session, report: CampaignReport) -> None:

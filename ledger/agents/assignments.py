@@ -34,7 +34,6 @@ class Assignment:
     book: Ledger
     grant: Grant
     program: Program
-    agent: str
     lab: Lab | None  # None outside a repository
     base: str | None
     ask_verdict: bool
@@ -94,7 +93,7 @@ class Assignment:
         def record() -> None:
             self.book.record_trace(
                 self.grant.token,
-                self.agent,
+                self.program.name,
                 [*answer.steps, last],
                 seconds=answer.seconds,
                 outcome=answer.outcome,

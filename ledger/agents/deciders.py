@@ -1,13 +1,13 @@
 """Any program as a campaign's decider."""
 
 import json
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ledger.agents.briefs import fenced, objective_sections, quoted, reply_sections
 from ledger.agents.programs import Program, published_schema
 from ledger.errors import InputError
+from ledger.events.times import Duration
 from ledger.planning.deciding import Decision
 from ledger.planning.files import stored
 from ledger.views.campaigns import CampaignView, DecisionView, Round
@@ -21,11 +21,18 @@ _MOST_MEANS = 12
 
 
 class ProgramDecider:
-    """Asks a command what to do after each experiment. `timeout` is in seconds, for each call."""
+    """Asks a command what to do after each experiment. The arguments are as for a `Worker`."""
 
-    def __init__(self, command: Sequence[str], timeout: float | None = None) -> None:
-        self._program = Program(command, timeout)
-        self.name = shlex.join(command)[:200]
+    def __init__(
+        self,
+        command: Sequence[str],
+        *,
+        name: str | None = None,
+        timeout: Duration = "10m",
+        secrets: Mapping[str, str] | None = None,
+    ) -> None:
+        self._program = Program(command, timeout, name, secrets)
+        self.name = self._program.name
 
     def ask(self, campaign: CampaignView, objective: ObjectiveView, by_rule: Decision) -> Mapping[str, Any]:
         schema, recent = published_schema("decider"), campaign.experiments[-MOST_EXPERIMENTS:]

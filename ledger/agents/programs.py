@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import tempfile
 import time
@@ -17,6 +18,7 @@ from jsonschema.exceptions import best_match
 from ledger.errors import InputError
 from ledger.events import strict_json
 from ledger.events.terms import RunOutcome
+from ledger.events.times import Duration, parse_duration
 from ledger.lab.evaluator import seconds_since
 from ledger.lab.logs import last_line, shortened
 from ledger.lab.processes import execute
@@ -47,7 +49,11 @@ def published_schema(name: str) -> dict[str, Any]:
 
 class Program:
     def __init__(
-        self, command: Sequence[str], timeout: float | None = None, secrets: Mapping[str, str] | None = None
+        self,
+        command: Sequence[str],
+        timeout: Duration,
+        name: str | None = None,
+        secrets: Mapping[str, str] | None = None,
     ) -> None:
         """`secrets` are variables for the program alone, which evaluators do not get."""
         if isinstance(command, str) or not command:
@@ -55,7 +61,8 @@ class Program:
         if shutil.which(command[0]) is None:
             message = f"{command[0]!r:.200} is not a program that can be run."
             raise InputError("no_command", message, "Give a program and its arguments after --, with no quotes around.")
-        self.command, self.timeout = list(command), timeout
+        self.command, self.timeout = list(command), parse_duration(timeout)
+        self.name = (name or "").strip()[:200] or _label(command)
         self._home, self._secrets = Path.cwd(), dict(secrets or {})
 
     def ask(
@@ -68,7 +75,7 @@ class Program:
         limit: float | None = None,
     ) -> Answer:
         """Runs in the workspace, or else in an empty folder. Ctrl-C comes back as the outcome `interrupted`."""
-        limit = min((one for one in (limit, self.timeout) if one is not None), default=None)
+        limit = self.timeout if limit is None else min(limit, self.timeout)
         with tempfile.TemporaryDirectory(prefix="ledger-agent-", dir=place and place.scratch) as made:
             mail, started = Path(made), time.monotonic()
             paths = {name: mail / file for name, file in _MAIL.items()}
@@ -107,6 +114,12 @@ class Program:
             if os.path.isfile(self._home / words[at]) and not os.path.exists(folder / words[at]):
                 words[at] = str(self._home / words[at])
         return words
+
+
+def _label(command: Sequence[str]) -> str:
+    """Only the program and its script: other arguments may be secrets, and what is recorded stays."""
+    script = [Path(word).name for word in command[1:2] if Path(word).suffix and not word.startswith("-")]
+    return shlex.join([Path(command[0]).name, *script])[:200]
 
 
 def _start_of(path: Path, size: int) -> bytes:

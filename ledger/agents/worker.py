@@ -1,11 +1,9 @@
 """The loop that serves one role with one program: request work, run the agent, submit."""
 
 import random
-import shlex
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from ledger.agents import deciding, experimenting, integrating
 from ledger.agents.assignments import Assignment, OutOfTimeError
@@ -77,8 +75,7 @@ class Worker:
     ) -> None:
         check_choice("role that takes work", role, WORK_ROLES)
         self._book, self._role, self._objective, self._base, self._ttl = book, role, objective, base, ttl
-        self._program = Program(command, parse_duration(timeout), secrets)
-        self._name = (name or "").strip()[:200] or _label(command)
+        self._program = Program(command, timeout, name, secrets)
         self._ask_verdict, self._max_runs = ask_verdict, max_runs
         self._notify: Notify = notify or (lambda line: None)
         self._failures: Counter[str] = Counter()
@@ -144,7 +141,7 @@ class Worker:
 
     def _serve(self, grant: Grant, deadline: float | None, *, strict: bool) -> TaskReport:
         how = (self._lab, self._base, self._ask_verdict, self._max_runs)
-        work, summary = Assignment(self._book, grant, self._program, self._name, *how, deadline), None
+        work, summary = Assignment(self._book, grant, self._program, *how, deadline), None
         try:
             titles = "; ".join(one.title for one in grant.package.hypotheses)
             self._notify(f"{grant.lease}: {grant.role} work on {grant.subject}" + (titles and f", {titles:.200}"))
@@ -168,9 +165,3 @@ class Worker:
         self._notify(f"{grant.lease}: {summary or work.cause}")
         done = summary is not None
         return TaskReport(grant.lease, grant.subject, grant.experiment, work.outcome, done, summary or work.cause)
-
-
-def _label(command: Sequence[str]) -> str:
-    """Only the program and its script: other arguments may be secrets, and what is recorded stays."""
-    script = [Path(word).name for word in command[1:2] if Path(word).suffix and not word.startswith("-")]
-    return shlex.join([Path(command[0]).name, *script])[:200]
