@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-from tests.test_try_faults import until
+from tests.support import eventually
 
 # Dask finds its own address by connecting to a public one, unless it is given every host.
 _PROGRAM = """
@@ -28,14 +28,14 @@ class Dask:
         folder.mkdir()
         file = folder / "scheduler.json"
         self.scheduler = self._start("scheduler", "--port", "0", "--scheduler-file", file, WITHOUT_LEDGER="1")
-        until(lambda: file.exists() and file.read_text().endswith("}"))
+        eventually(lambda: file.exists() and file.read_text().endswith("}"))
         self.address = json.loads(file.read_text())["address"]
 
     def workers(self, *variables):
         """Starts one for each set of variables, and waits until they have joined."""
         options = ["--nthreads", "1", "--no-nanny", "--memory-limit", "0"]
         started = [self._start("worker", self.address, *options, **one) for one in variables]
-        until(lambda: all("Registered to" in one.log.read_text() for one in started))
+        eventually(lambda: all("Registered to" in one.log.read_text() for one in started))
         return started
 
     def _start(self, role, *arguments, **variables):

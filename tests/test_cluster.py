@@ -36,15 +36,15 @@ def test_a_lost_workers_run_is_repeated_and_recorded_once(project, shell, dask, 
 
     with started(command) as submitter:
         (marker,) = arrivals(folder, 1)
-        until(lambda: recorded(shell))  # the other worker has run the base meanwhile
+        eventually(lambda: recorded(shell))  # the other worker has run the base meanwhile
         submitter.kill()
-    until(lambda: not is_alive(marker))
+    eventually(lambda: not is_alive(marker))
     marker.unlink()
 
     with started(command, stdout=subprocess.PIPE) as submitter:
         (orphan,) = arrivals(folder, 1)
         workers.pop(orphan.name[0]).kill()
-        until(lambda: not is_alive(orphan))
+        eventually(lambda: not is_alive(orphan))
         orphan.unlink()
         for _ in range(2):
             (repeat,) = arrivals(folder, 1)
@@ -69,7 +69,7 @@ def test_a_lost_workers_run_is_repeated_and_recorded_once(project, shell, dask, 
         workers.popitem()[1].terminate()
         with pytest.raises(UnavailableError, match="no worker left"):
             future.result(60)
-    until(lambda: not is_alive(orphan))
+    eventually(lambda: not is_alive(orphan))
 
 
 def test_labels_inputs_and_clusters_that_cannot_be_used(project, shell, dask, tmp_path, monkeypatch):

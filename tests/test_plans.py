@@ -20,7 +20,7 @@ from ledger.rules.plans import judge
 from tests.forger import Forger
 from tests.planning import ECHO, LOWER, NOISY, concluded, step, varying
 from tests.support import LEDGER, ROOT
-from tests.test_try_faults import until
+from tests.support import eventually
 
 EXAMPLES = ROOT / "examples/plans"
 CODE_PLAN = {"question": "Better?", "criteria": [LOWER], "repeats": 2, "steps": [step("baseline"), step("treatment")]}
@@ -201,7 +201,7 @@ def test_a_killed_plan_resumes_even_after_its_lease(project, shell, tmp_path):
     name = saved(varying(2, 1, f"{ECHO} > out", more=more))
     with subprocess.Popen([LEDGER, "plan", "run", name], stdout=subprocess.DEVNULL) as running:
         try:
-            until((tmp_path / "stuck").exists)
+            eventually((tmp_path / "stuck").exists)
         finally:
             running.kill()
     with freeze_time(datetime.now(UTC) + timedelta(hours=1), tick=True):

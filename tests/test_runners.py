@@ -42,7 +42,7 @@ if {when}:
 
 
 def arrivals(folder, number):
-    until(lambda: len(list(folder.iterdir())) == number)
+    eventually(lambda: len(list(folder.iterdir())) == number)
     return sorted(folder.iterdir())
 
 
@@ -65,7 +65,7 @@ def test_repeats_overlap_and_the_rule_waits_for_the_slow_ones(project, shell, tm
         slow, *quick = arrivals(tmp_path / "held", 3)
         for marker in quick:
             marker.unlink()
-        until(lambda: len(sides(shell)) == 6)
+        eventually(lambda: len(sides(shell)) == 6)
         assert running.poll() is None
         slow.unlink()
         trial = json.loads(running.communicate(timeout=60)[0])
@@ -85,7 +85,7 @@ def test_ctrl_c_kills_the_runs_and_records_only_those_that_ended(project, shell,
         [LEDGER, "try", "idea", "--jobs", "3"], preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     ) as running:
         (marker,) = arrivals(tmp_path / "held", 1)
-        until(lambda: sides(shell) == ["base", "base"])
+        eventually(lambda: sides(shell) == ["base", "base"])
         running.send_signal(signal.SIGINT)
         running.wait(60)
     assert (running.returncode, is_alive(marker), sides(shell)) == (130, False, ["base", "base"])
@@ -98,7 +98,7 @@ def test_one_runner_shares_a_turn_and_another_waits_for_it(codebase, tmp_path):
     with open_runner(first, 2) as runner:
         slow, quick = (runner.submit(Job(tree, "base", {"n": f"run{t}", "t": t})) for t in (600, 0))
         assert first_finished([slow, quick]) == [quick]
-        until((tmp_path / "run600").exists)
+        eventually((tmp_path / "run600").exists)
         with open_runner(second) as other:
             waiting = other.submit(Job(tree, "base", {"n": "other", "t": 0}))
             with pytest.raises(TimeoutError):
