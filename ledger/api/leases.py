@@ -49,8 +49,7 @@ class LeaseMethods(Base):
         check_choice("role that takes work", role, WORK_ROLES)
         granted, token = self._take(role, listed(on) or [self._most_urgent(role, objective)], ttl)
         if keep_token:
-            with store.writing(self._journal.repository.path):
-                self._journal.tokens.keep(token)
+            self._keep(token)
         contents = package(self._now, granted)
         tip = self._now.tip
         return Grant(
@@ -179,6 +178,10 @@ class LeaseMethods(Base):
         check_lease_role(lease, role)
         return lease
 
+    def _keep(self, token: str) -> None:
+        with store.writing(self._journal.repository.path):
+            self._journal.tokens.keep(token)
+
     def _has_token(self, lease: Lease) -> bool:
         return token_hash(self._journal.tokens.find(lease.token_sha256) or "") == lease.token_sha256
 
@@ -201,6 +204,8 @@ def _lease_named(now: Snapshot, name: str) -> Lease:
         name = experiment.review_lease or experiment.lease
     elif name[:1] == "I":
         name = now.need(Integration, name).lease
+    elif name[:1] == "S":
+        raise InputError("not_leased", f"A study such as {name} has many leases.", "Name one: see ledger status")
     elif name[:1] == "H":
         if (held := now.hypothesis(name).lease) is None:
             raise InputError("not_leased", f"Nobody holds {name}.", "See the active leases: ledger status")

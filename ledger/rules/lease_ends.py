@@ -33,7 +33,14 @@ def save_lease(draft: Draft, lease: Lease) -> None:
     draft.put(ActiveLeases(ONLY, tuple(sorted(entries))))
 
 
+def study_of(lease: Lease) -> str | None:
+    """An experimenter's lease that opens no experiment is for one measurement of a study."""
+    return lease.subjects[0] if lease.role == "experimenter" and lease.opened is None else None
+
+
 def mark_subjects(draft: Draft, lease: Lease, held_by: str | None) -> None:
+    if study_of(lease):
+        return  # many may hold one study
     for subject in lease.subjects:
         if lease.role == "results-reviewer":
             draft.change(Experiment, subject, review_lease=held_by)
@@ -68,7 +75,9 @@ def active_lease(state: State, lease_id: str) -> Lease:
     if lease.status == "active":
         return lease
     hint = f"Request work again: ledger work request --role {lease.role}"
-    if lease.role == "experimenter":
+    if study := study_of(lease):
+        hint = f"Numbers that you already have can be kept: ledger study record {study} --set OPTION=VALUE ..."
+    elif lease.role == "experimenter":
         hint += "\nNumbers that you already have can be kept: ledger measure --salvage --token TOKEN ..."
     if lease.status == "expired":
         raise RuleError("lease_expired", f"{lease.id} expired at {lease.expires}.", hint)
@@ -89,6 +98,9 @@ def held_lease(state: State, lease_id: str, actor: str, role: WorkRole | None = 
 
 
 def check_lease_role(lease: Lease, role: WorkRole | None) -> None:
+    if role is not None and (study := study_of(lease)):
+        hint = "Finish it with: ledger study record --token TOKEN METRIC=VALUE"
+        raise RuleError("wrong_lease", f"{lease.id} is for a measurement of the study {study}.", hint)
     if role is not None and lease.role != role:
         raise RuleError(
             "wrong_lease",

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def grant(draft: Draft, event: Event, data: LeaseGranted) -> None:
     check_may_lease(draft, need(draft, Actor, event.actor), data.role)
     _check_shape(data)
-    _check_expiry(draft, event, data.expires)
+    check_expiry(draft, event, data.expires)
     for subject in data.subjects:
         check_available(draft, data.role, subject, event.actor)
     claim_id(draft, data.lease)
@@ -38,7 +38,7 @@ def grant(draft: Draft, event: Event, data: LeaseGranted) -> None:
 
 def renew(draft: Draft, event: Event, data: LeaseRenewed) -> None:
     held_lease(draft, data.lease, event.actor)
-    _check_expiry(draft, event, data.expires)
+    check_expiry(draft, event, data.expires)
     save_lease(draft, draft.change(Lease, data.lease, expires=data.expires))
 
 
@@ -65,7 +65,7 @@ def _check_shape(data: LeaseGranted) -> None:
         raise RuleError("bad_lease", f"The lease's fields do not fit the role {data.role}.", "See schemas/.")
 
 
-def _check_expiry(draft: Draft, event: Event, expires: str) -> None:
+def check_expiry(draft: Draft, event: Event, expires: str) -> None:
     longest = int(setting(draft, "work.max_lease"))
     if not 0 < seconds_between(event.time, expires) <= longest:
         raise RuleError(

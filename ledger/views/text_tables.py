@@ -50,7 +50,9 @@ def _prose(data: dict[str, Any]) -> Iterator[str]:
                 yield value
         elif key == "columns":
             yield " ".join(value.values())
-        elif key == "rewrite" and value:
+        elif key == "options":
+            yield " ".join(option["name"] for option in value)
+        elif key in ("rewrite", "sample") and value:
             yield from _prose(value)
         elif key in ("samples", "regressions"):
             for item in value:
@@ -60,12 +62,16 @@ def _prose(data: dict[str, Any]) -> Iterator[str]:
 def _subjects(state: State, data: dict[str, Any]) -> Iterator[str]:
     """What the event is about, the closest first."""
     rewrite = data.get("rewrite") or {}
-    named = [data.get("experiment"), data.get("integration"), data.get("hypothesis"), rewrite.get("revision")]
-    named += [data.get("revision"), *data.get("revisions", ()), data.get("lease")]
+    named = [data.get("study"), data.get("experiment"), data.get("integration"), data.get("hypothesis")]
+    named += [rewrite.get("revision"), data.get("revision"), *data.get("revisions", ()), data.get("lease")]
     ids = [name for name in named if isinstance(name, str)]
     for short_id in ids:
         yield from _widen(state, short_id)
-    if "expect" in data or "title" in data:
+    if "study" in data:
+        for option in data.get("options", ()):
+            if option.get("patch"):
+                yield from _widen(state, option["patch"]["revision"])
+    elif "expect" in data or "title" in data:
         yield data.get("revision") or f"{data['hypothesis']}.1"
     if "name" in data:
         yield actor_subject(data["name"])

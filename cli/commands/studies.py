@@ -1,0 +1,273 @@
+"""Studies: which change caused the gain."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import click
+
+import ledger
+from ledger.api.study_inputs import Rows, patch_name
+from ledger.events.study_terms import MAX_BUDGET, spell
+from ledger.events.terms import ParameterValue
+from ledger.lab.metrics import parse_pairs, read_for
+from ledger.storage.places import is_in_use
+from ledger.studies.tables import Choices, read_configuration, read_table, typed_value
+from ledger.target.repository import Target, head_commit
+from ledger.views.narrative import count, number
+from ledger.views.study_findings import left_out_in_words
+
+from .. import options, runner_options
+from ..receipts import about_hypothesis
+from ..session import Session
+
+_study = click.argument("name", metavar="STUDY")
+_set = click.option("--set", "settings", multiple=True, metavar="OPTION=VALUE", help="Name each option's value.")
+_note = click.option("-m", "--note", default="", metavar="TEXT", help="A remark to keep with it.")
+_layout = options.together(
+    click.option("--column", metavar="NAME", help="The column of values, if that is unclear."),
+    click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, if that is unclear."),
+)
+
+
+@options.group(
+    """ledger study new --ablate H3 H5 H8 --budget 6
+    ledger study run S1"""
+)
+def study() -> None:
+    """Find which change caused the gain, from few runs."""
+
+
+def _declared(given: tuple[str, ...]) -> dict[str, list[ParameterValue]]:
+    declared: dict[str, list[ParameterValue]] = {}
+    for name, equals, values in (text.partition("=") for text in given):
+        if name.strip() in declared:
+            raise click.UsageError(f"--option {name} is given twice. List its values together: --option {name}=1,2")
+        declared[name.strip()] = [typed_value(one.strip()) for one in values.split(",")] if equals else [False, True]
+    return declared
+
+
+def _choices(session: Session, name: str) -> Choices:
+    return {one.name: one.values for one in session.book.study_summary(name).options}
+
+
+def _table(session: Session, name: str, path: str, **layout: Any) -> Rows:
+    return read_table(path, _choices(session, name), session.book.study_summary(name).objective.metric, **layout)
+
+
+@options.subcommand(
+    study,
+    "new",
+    """ledger study new --ablate H3 H5 H8 --budget 6
+    ledger study new --option order=1,2,4 --option smooth --option weight=1,4 --budget 8""",
+)
+@click.option("--budget", required=True, type=click.IntRange(1, MAX_BUDGET), metavar="N", help="The most runs.")
+@click.option("--option", "given", multiple=True, metavar="NAME[=A,B,...]", help="A parameter. Alone, it is off or on.")
+@click.option("--ablate", multiple=True, metavar="H...", help="Hypotheses whose patches are switched off and on.")
+@click.argument("more", nargs=-1, metavar="")
+@click.option("--inactive", multiple=True, metavar="NAME:OTHER=VALUE", help="NAME does nothing while this holds.")
+@click.option("--alike", multiple=True, nargs=2, metavar="A=1,B=2 A=2,B=1", help="Configurations that count as one.")
+@click.option(
+    "--goal", type=click.Choice(["understand", "best"]), default="understand", help="What runs are chosen for."
+)
+@click.option(
+    "--repeats", type=click.IntRange(1, MAX_BUDGET), default=1, metavar="N", help="Runs of one configuration."
+)
+@click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="For the choice of runs.")
+@click.option("--base", metavar="REV", help="The code to vary: a commit or an experiment.")
+@click.option("--title", default="", metavar="TEXT", help="The question that it asks.")
+@options.objective
+def new(
+    session: Session,
+    given: tuple[str, ...],
+    ablate: tuple[str, ...],
+    more: tuple[str, ...],
+    inactive: tuple[str, ...],
+    alike: tuple[tuple[str, str], ...],
+    base: str | None,
+    **design: Any,
+) -> None:
+    """Record options to vary, and a budget of runs.
+
+    The evaluator finds each parameter in LEDGER_PARAM_NAME, and all in LEDGER_PARAMS as JSON. The code is the newest
+    hypothesis's without the named patches or, with none, the working tree.
+    """
+    if not (given or ablate) or (more and not ablate):
+        raise click.UsageError("Give --option NAME=A,B for each parameter, or --ablate with hypotheses, or both.")
+    book, declared = session.book, _declared(given)
+    revisions = {book.hypothesis(name).revision: None for name in ablate + more}
+    choices: Choices = {**{patch_name(one, revisions): [False, True] for one in revisions}, **declared}
+    design["alike"] = [[read_configuration(choices, one.split(",")) for one in pair] for pair in alike]
+    design["inactive"] = idle = {}
+    for name, _, condition in (text.partition(":") for text in inactive):
+        if name in idle or not condition:
+            raise click.UsageError("Give --inactive once for an option, like: --inactive weight:smooth=off")
+        idle[name] = read_configuration(choices, condition.split(","))
+    if revisions or base or head_commit():
+        done = ledger.new_study(ledger.Lab(book), declared, ablate=list(revisions), base=base, **design)
+    else:
+        done = book.create_study(declared, **design)
+    view = book.study(done.study)
+    lines = [f"{done.study} will make {count(done.budget, 'run')} among {count(done.configurations, 'configuration')}."]
+    if done.left_out:
+        lines.append(f"{done.left_out} more are left out, as these do not apply: {left_out_in_words(view.left_out)}.")
+    verb = "run" if view.base and view.objective.command else "next"
+    session.say(done, *lines, f"Next: ledger study {verb} {done.study}")
+
+
+@contextmanager
+def _progress_bar(name: str) -> Iterator[Callable[[int, int], None] | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    # Lines for the same terminal must go through the bar, or they would be drawn over it.
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
+        task = bar.add_task(f"Running {name}", total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+@options.subcommand(study, "run", "ledger study run S1 --jobs 4")
+@_study
+@runner_options.jobs
+@runner_options.cluster
+@click.option(
+    "--environment", envvar="LEDGER_ENVIRONMENT", metavar="LABEL", help="By default, the hardware [LEDGER_ENVIRONMENT]."
+)
+def run(session: Session, name: str, environment: str | None, **where: Any) -> None:
+    """Choose, measure and record until the budget is spent.
+
+    Several may run at once, in any clones. If it is killed, run it again.
+    """
+    name = session.book.study_summary(name).study
+    lab = ledger.Lab(session.book, environment=environment, notify=session.tell)
+    with _progress_bar(name) as progress:
+        view = ledger.run_study(lab, name, progress=progress, **where)
+    session.show(view)
+
+
+@options.subcommand(study, "next", "ledger study next S1 --ttl 8h --json")
+@_study
+@_set
+@options.ttl
+@click.option("--checkout", "folder", type=click.Path(), metavar="DIR", help="Write its code to this new folder.")
+def take_next(session: Session, name: str, settings: tuple[str, ...], ttl: str | None, folder: str | None) -> None:
+    """Lease the configuration to measure next, to run it elsewhere.
+
+    Exits with 4 when none is left.
+    """
+    book, builder = session.book, None
+    if folder is not None:
+        from ledger.studies.running import study_builder
+
+        if is_in_use(Path(folder)):
+            raise ledger.InputError("folder_in_use", f"{folder} is in use.", "Give a new or empty folder.")
+        builder = study_builder(ledger.Lab(book), name)
+    chosen = read_configuration(_choices(session, name), settings) if settings else None
+    grant = book.request_configuration(name, chosen, ttl=ttl)
+    lines = [f"{grant.lease}, until {grant.expires}: measure {spell(grant.configuration)}"]
+    if builder and folder is not None:
+        Target.required().export(builder.build(grant.tree or ""), Path(folder))
+        lines.append(f"Its code is in {folder}")
+    metric = book.study_summary(name).objective.metric
+    session.say(grant, *lines, f"Next: ledger study record --token {grant.token} {metric}=VALUE")
+
+
+@options.subcommand(
+    study,
+    "record",
+    """ledger study record --token $TOKEN val_loss=0.98
+    ledger study record S1 --set order=4 --set smooth=on --from run.log""",
+)
+@click.argument("words", nargs=-1, metavar="[STUDY] [NAME=VALUE]...")
+@options.token
+@_set
+@click.option("--from", "log", type=click.File("rb"), metavar="FILE", help="Read metrics from a log or JSON file.")
+@click.option("--failure", metavar="TEXT", help="The run gave no numbers, for this cause.")
+@click.option("--seed", type=int, help="The run's random seed.")
+@click.option("--environment", metavar="LABEL", help="Where it ran.")
+@options.attach
+@_note
+def record(
+    session: Session,
+    words: tuple[str, ...],
+    token: str | None,
+    settings: tuple[str, ...],
+    log: BinaryIO | None,
+    failure: str | None,
+    seed: int | None,
+    **rest: Any,
+) -> None:
+    """Record one run: of a leased configuration, or of one that --set names."""
+    book, name = session.book, words[0] if words and "=" not in words[0] else None
+    metrics = parse_pairs(words[1:] if name else words)
+    work = token if name and not settings and options.token_was_typed() else options.token_or_id(token, name)
+    subject = book.package(work).subject if work and not (name and work == name) else name or ""
+    summary = book.study_summary(subject)
+    if name and summary.study != name.upper():
+        raise click.UsageError(f"That token is for {summary.study}, not {name}.")
+    if log is not None:
+        metrics, warnings = read_for(summary.objective, log, metrics)
+        for warning in warnings:
+            session.warn(warning)
+    samples = [ledger.Sample(metrics, failure=failure, seed=seed)] if metrics or failure is not None else []
+    chosen = read_configuration(_choices(session, subject), settings) if settings else None
+    done = book.record_configuration(work or "", ledger.Measurement(samples, **rest), configuration=chosen)
+    outcome = "a failure" if done.value is None else f"{summary.objective.metric} {number(done.value)}"
+    fate = "Kept in the outbox" if done.queued else "Recorded"
+    session.say(done, f"{fate} for {spell(done.configuration)}: {outcome}. That is {done.spent} of {done.budget} runs.")
+
+
+@options.subcommand(study, "show", "ledger study show S1 --all\nledger study show S1 --propose")
+@_study
+@click.option("--all", "everything", is_flag=True, help="List every configuration, with its prediction.")
+@click.option("--propose", is_flag=True, help="Turn the best into a hypothesis.")
+@options.at
+def show(session: Session, name: str, everything: bool, propose: bool, at: str | None) -> None:
+    """Show effects with intervals, the best, and what is measured or only predicted."""
+    view = session.book.study(name, everything=everything, at=at)
+    if not propose:
+        session.show(view)
+        return
+    from ledger.studies.proposing import propose_best
+
+    done = propose_best(session.book, view)
+    parameters = any(one.revision is None for one in view.options)
+    advice = " --worktree, once its settings are the code's own" if parameters else ""
+    session.say(done, about_hypothesis(done), f"To measure it: ledger try --on {done.hypothesis}{advice}")
+
+
+@options.subcommand(study, "list", "ledger study list")
+@options.at
+def list_studies(session: Session, at: str | None) -> None:
+    """List the studies."""
+    session.show(session.book.studies(at=at))
+
+
+@options.subcommand(study, "predict", "ledger study predict S1 guess.csv")
+@_study
+@click.argument("path", type=click.Path(), metavar="FILE")
+@_layout
+@_note
+def predict(session: Session, name: str, path: str, note: str, **layout: Any) -> None:
+    """Submit your prediction of every configuration. Each actor does so once.
+
+    FILE is CSV or JSON, with a column for each option and one for the metric.
+    """
+    done = session.book.predict_study(name, _table(session, name, path, **layout), note=note)
+    session.say(done, f"Recorded. A results reviewer can grade it: ledger study grade {name.upper()}")
+
+
+@options.subcommand(study, "grade", "ledger study grade S1\nledger study grade S1 --table exhaustive.csv")
+@_study
+@click.option("--table", "path", type=click.Path(), metavar="FILE", help="Every true value. This ends predicting.")
+@_layout
+@_note
+def grade(session: Session, name: str, path: str | None, note: str, **layout: Any) -> None:
+    """Grade predictions by later runs or a true table, as a results reviewer."""
+    table = None if path is None else _table(session, name, path, **layout)
+    session.show(session.book.grade_study(name, table, note=note))

@@ -1,0 +1,104 @@
+"""Studies: their effects, tables and grades."""
+
+from collections.abc import Sequence
+
+from ledger.events.study_terms import spell, spell_value
+from ledger.views.narrative import count, number
+from ledger.views.studies import OptionView, StudyList
+from ledger.views.study_findings import EffectView, StudyRow, StudyView, estimate_in_words, left_out_in_words
+from ledger.views.study_grades import Accuracy, GradedPrediction, StudyGrades
+
+from .screen import Piece, Screen, state
+
+_MOST_UNCLEAR_PAIRS = 3
+
+
+def study_list(screen: Screen, view: StudyList) -> None:
+    if not view.studies:
+        screen.line("There is no study yet. See: ledger study new --help")
+        return
+    rows = ([one.study, one.status, f"{one.spent}/{one.budget}", one.objective.name, one.title] for one in view.studies)
+    screen.table(("study", "status", ">runs", "objective", "*title"), rows)
+
+
+def study(screen: Screen, view: StudyView) -> None:
+    aim = view.objective
+    screen.line((f"{view.study}  {view.title}", "bold"))
+    fields = [
+        ("objective", f"{aim.name}, revision {aim.revision}: {aim.direction} {aim.metric}"),
+        ("runs", f"{view.spent} of {view.budget}" + (f", and {view.leased} under lease" if view.leased else "")),
+        ("options", "\n".join(map(_option, view.options))),
+        ("do not apply", left_out_in_words(view.left_out)),
+        ("best", f"{spell(view.best.configuration)}: {estimate_in_words(view.best)}" if view.best else None),
+        ("predicted by", ", ".join(view.predicted_by)),
+    ]
+    screen.fields(fields, indent=2)
+    interval = f"{view.level:.0%} interval"
+    pairs = [one for one in view.effects if one.options[1:]]
+    clear = [one for one in pairs if one.verdict != "unclear"]
+    shown = clear + [one for one in pairs if one.verdict == "unclear"][: max(0, _MOST_UNCLEAR_PAIRS - len(clear))]
+    for heading, effects in (
+        (f"Effects on {aim.metric}, from each option's first value", [one for one in view.effects if one not in pairs]),
+        ("Pairs: what the two add beyond their own effects", shown),
+    ):
+        if effects:
+            screen.heading(heading)
+            screen.table(("change", ">effect", interval, " "), map(_effect, effects))
+    if len(pairs) > len(shown):
+        screen.line((f"{count(len(pairs) - len(shown), 'other pair')}: unclear. --json has them all.", "dim"))
+    if view.table:
+        screen.heading("Configurations, the best first")
+        columns = (*(one.name for one in view.options), f">{aim.metric}", interval, "source")
+        screen.table(columns, map(_row, view.table))
+    if view.grades:
+        screen.heading("Predictions")
+        _grades(screen, view.grades, None)
+    for note in view.notes:
+        screen.line((f"! {note}", "yellow"))
+    if view.spent + view.leased < view.budget:
+        screen.verbatim(f"Next: ledger study {'run' if view.base and aim.command else 'next'} {view.study}")
+
+
+def grades(screen: Screen, view: StudyGrades) -> None:
+    if view.predictions or view.model:
+        _grades(screen, view.predictions, view.model)
+    else:
+        screen.line(f"Nobody has predicted {view.study}. With --table, this grades the study's own model.")
+
+
+def _option(option: OptionView) -> str:
+    idle = f" (inactive while {spell(option.inactive)})" if option.inactive else ""
+    return f"{option.name}: {option.title or ', '.join(map(spell_value, option.values))}{idle}".replace("\n", " ")
+
+
+def _effect(effect: EffectView) -> list[Piece]:
+    change = spell(dict(zip(effect.options, effect.values, strict=True)))
+    return [change, f"{effect.mean:+.4g}", f"{effect.low:+.3g} to {effect.high:+.3g}", state(effect.verdict)]
+
+
+def _row(row: StudyRow) -> list[Piece]:
+    spread = row.low is not None and row.high is not None and row.low < row.high
+    return [
+        *map(spell_value, row.configuration.values()),
+        "" if row.value is None else number(row.value),
+        f"{number(row.low or 0)} to {number(row.high or 0)}" if spread else "",
+        state(row.source) if row.runs < 2 else f"{row.source}, {row.runs} runs",
+    ]
+
+
+def _grades(screen: Screen, predictions: Sequence[GradedPrediction], model: Accuracy | None) -> None:
+    rows = [[one.actor, *_figures(one), _basis(one)] for one in predictions]
+    rows += [["(the model)", *_figures(model), "a table"]] if model else []
+    screen.table(("by", ">after runs", ">recovery", ">regret", ">largest error", ">compared", "*graded by"), rows)
+    if any(one.recovery is None for one in predictions):
+        screen.line(("Recovery needs later runs, by others, that differ in one option; or else --table.", "dim"))
+
+
+def _basis(one: GradedPrediction) -> str:
+    own = "" if one.counts else " (their own, so not in their score)"
+    return f"{one.grader}, on {'a table' if one.against == 'table' else 'later runs'}{own}"
+
+
+def _figures(one: Accuracy) -> list[str]:
+    shapes = ((one.recovery, ".2f"), (one.regret, ".4g"), (one.largest_error, ".0%"))
+    return [str(one.seen), *("-" if at is None else format(at, shape) for at, shape in shapes), str(one.configurations)]

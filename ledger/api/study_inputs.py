@@ -1,0 +1,78 @@
+"""What callers hand in for a study: its code, and tables of values."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from msgspec import Struct, field
+
+from ledger.api.inputs import Code, Files
+from ledger.errors import InputError
+from ledger.events.study_terms import MAX_TABLE, Configuration, spell
+from ledger.events.terms import ParameterValue
+from ledger.rules.study_records import Design, Point
+from ledger.stats.intervals import mean
+
+Options = Mapping[str, Sequence[ParameterValue]]
+Inactive = Mapping[str, Configuration]
+Rows = Iterable[tuple[Configuration, float | None]]
+
+
+class StudyCode(Struct, frozen=True):
+    """The code with no patch on, the patches by revision in the order that they go on, and each combination's tree."""
+
+    base: Code
+    patches: Mapping[str, Code] = field(default_factory=dict)
+    trees: Sequence[str | None] = ()
+
+
+def patch_name(revision: str, revisions: Iterable[str]) -> str:
+    """`H3`, or `H3_2` beside another revision of it."""
+    hypothesis = revision.partition(".")[0]
+    is_alone = sum(other.partition(".")[0] == hypothesis for other in revisions) == 1
+    return hypothesis if is_alone else revision.replace(".", "_")
+
+
+def option_fields(options: Options, inactive: Inactive, code: StudyCode | None, files: Files) -> list[dict[str, Any]]:
+    patches = code.patches if code else {}
+    fields: list[dict[str, Any]] = []
+    for revision, change in patches.items():
+        name = patch_name(revision, patches)
+        patch = {"revision": revision, "code": files.add_code(change, f"{name}-")}
+        fields.append({"name": name, "values": [False, True], "patch": patch})
+    for name, values in options.items():
+        fields.append({"name": name, "values": values if isinstance(values, str) else list(values)})
+    if odd := inactive.keys() - {option["name"] for option in fields}:
+        raise InputError(
+            "bad_study", f"{min(odd)!r:.70} is not an option, so it cannot be inactive.", "Check the name."
+        )
+    return [{**option, "inactive": dict(inactive.get(option["name"], {}))} for option in fields]
+
+
+def whole_table(design: Design, rows: Rows) -> list[float | None]:
+    """Repeated rows give their mean. A configuration with no row takes the value of those that are like it."""
+    if design.size > MAX_TABLE:
+        message = f"{design.id} has {design.size:,} configurations, and a table holds up to {MAX_TABLE:,}."
+        raise InputError("bad_table", message, "Study fewer options.")
+    given: dict[Point | str, list[float | None]] = defaultdict(list)
+    for configuration, value in rows:
+        if value is not None and not math.isfinite(value):
+            raise InputError("bad_table", f"{spell(configuration)} has the value {value}.", "Give finite numbers.")
+        point = design.point(configuration)
+        given[point].append(value)
+        given[design.key(point)].append(value)
+    table: list[float | None] = []
+    missing = []
+    for point in design.points():
+        values = [None] if design.is_left_out(point) else given.get(point) or given.get(design.key(point), [])
+        numbers = [float(value) for value in values if value is not None]
+        table.append(mean(numbers) if numbers else None)
+        missing += [] if values else [point]
+    if missing:
+        more = f", and {len(missing) - 1} more" if missing[1:] else ""
+        message = f"The table lacks {spell(design.configuration(missing[0]))}{more}."
+        raise InputError(
+            "bad_table", message, f"Give a row for each configuration: ledger study show {design.id} --all"
+        )
+    return table

@@ -1,0 +1,115 @@
+"""What the rules remember of studies. No record grows with the number of measurements."""
+
+from collections.abc import Iterator
+from itertools import product
+from math import prod
+from typing import Literal
+
+from ledger.errors import InputError
+from ledger.events.study_terms import Configuration, spell_value
+from ledger.events.terms import ParameterValue
+from ledger.rules.records import Record, Value
+
+Point = tuple[int, ...]  # a configuration, as the place of each option's value
+
+
+class Factor(Value, frozen=True):
+    name: str
+    values: tuple[ParameterValue, ...]
+    revision: str | None = None  # for a patch
+    inactive: tuple[tuple[int, int], ...] = ()  # the places of another option and of its value
+
+    def place(self, value: ParameterValue) -> int:
+        if value not in self.values:
+            hint = f"Use one of: {', '.join(map(spell_value, self.values))}"
+            raise InputError("bad_configuration", f"{self.name} cannot be {value!r:.60}.", hint)
+        return self.values.index(value)
+
+
+class Design(Record, frozen=True):
+    """The part of a study that never changes."""
+
+    created: int
+    objective: str  # the pinned ObjectiveRevision
+    budget: int
+    repeats: int
+    options: tuple[Factor, ...]
+    conditional: tuple[int, ...]  # the options that can be inactive, each after those that it depends on
+    trees: tuple[str | None, ...]  # for each combination of patches; empty if no code is pinned
+    alike: dict[str, str]  # the key that stands for another
+
+    @property
+    def size(self) -> int:
+        return prod(len(option.values) for option in self.options)
+
+    def points(self) -> Iterator[Point]:
+        """In the order of a table."""
+        return product(*(range(len(option.values)) for option in self.options))
+
+    def point(self, configuration: Configuration) -> Point:
+        names = [option.name for option in self.options]
+        if odd := sorted(configuration.keys() ^ set(names)):
+            problem = f"needs a value for {odd[0]}" if odd[0] in names else f"has no option {odd[0]!r:.70}"
+            raise InputError("bad_configuration", f"{self.id} {problem}.", f"Set each of: {', '.join(names)}")
+        return tuple(option.place(configuration[option.name]) for option in self.options)
+
+    def configuration(self, point: Point) -> dict[str, ParameterValue]:
+        return {option.name: option.values[place] for option, place in zip(self.options, point, strict=True)}
+
+    def tree(self, point: Point) -> str | None:
+        combination = 0
+        for option, place in zip(self.options, point, strict=True):
+            combination = 2 * combination + place if option.revision else combination
+        return self.trees[combination] if self.trees else None
+
+    def is_left_out(self, point: Point) -> bool:
+        return bool(self.trees) and self.tree(point) is None
+
+    def parameters(self, point: Point) -> dict[str, ParameterValue]:
+        """What the evaluator is given."""
+        return {option.name: option.values[place] for option, place in self._in_effect(point)}
+
+    def key(self, point: Point) -> str:
+        """Equal for configurations that count as one."""
+        key = " ".join([self.tree(point) or "-", *(str(place) for _, place in self._in_effect(point))])
+        return self.alike.get(key, key)
+
+    def _in_effect(self, point: Point) -> Iterator[tuple[Factor, int]]:
+        idle: set[int] = set()
+        for at in self.conditional:
+            if all(other in idle or point[other] == value for other, value in self.options[at].inactive):
+                idle.add(at)
+        for at, option in enumerate(self.options):
+            if option.revision is None:
+                yield option, 0 if at in idle else point[at]
+
+
+class Study(Record, frozen=True):
+    most: int  # measurements that it can take: its budget, unless it runs out of configurations first
+    spent: int = 0
+    revealed: int | None = None  # when a true table was first given
+
+    @property
+    def status(self) -> Literal["open", "finished"]:
+        return "open" if self.spent < self.most else "finished"
+
+
+class Claim(Record, frozen=True):
+    """The configuration under the lease that has this id."""
+
+    study: str
+    point: Point
+    key: str
+    seq: int
+
+
+class Tally(Record, frozen=True):
+    """How often the configurations with one key have been measured. Its id is the study's and the key."""
+
+    runs: int
+
+
+class Forecast(Record, frozen=True):
+    """That an actor has made its prediction. Its id is the study's and the actor's."""
+
+    seq: int
