@@ -205,18 +205,17 @@ def record(
     """Record one run: of a leased configuration, or of one that --set names."""
     book, name = session.book, words[0] if words and "=" not in words[0] else None
     metrics = parse_pairs(words[1:] if name else words)
-    work = token if name and not settings and options.token_was_typed() else options.token_or_id(token, name)
-    subject = book.package(work).subject if work and not (name and work == name) else name or ""
-    summary = book.study_summary(subject)
-    if name and summary.study != name.upper():
-        raise click.UsageError(f"That token is for {summary.study}, not {name}.")
+    if bool(name) != bool(settings):
+        raise click.UsageError("Give either --token, or a study and --set for each option.")
+    work = options.token_or_id(token, name)
+    summary = book.study_summary(name or book.package(work).subject)
     if log is not None:
         metrics, warnings = read_for(summary.objective, log, metrics)
         for warning in warnings:
             session.warn(warning)
     samples = [ledger.Sample(metrics, failure=failure, seed=seed)] if metrics or failure is not None else []
-    chosen = read_configuration(_choices(session, subject), settings) if settings else None
-    done = book.record_configuration(work or "", ledger.Measurement(samples, **rest), configuration=chosen)
+    chosen = read_configuration(_choices(session, summary.study), settings) if settings else None
+    done = book.record_configuration(work, ledger.Measurement(samples, **rest), configuration=chosen)
     outcome = "a failure" if done.value is None else f"{summary.objective.metric} {number(done.value)}"
     fate = "Kept in the outbox" if done.queued else "Recorded"
     session.say(done, f"{fate} for {spell(done.configuration)}: {outcome}. That is {done.spent} of {done.budget} runs.")

@@ -24,6 +24,7 @@ _SWITCH = {
     **dict.fromkeys(("on", "true", "yes", "y", "1"), True),
     **dict.fromkeys(("off", "false", "no", "n", "0"), False),
 }
+_FAILURES = ("nan", "failed", "crash")
 _VALUE_NAMES = ("value", "predicted", "prediction", "score", "mean")
 
 
@@ -70,7 +71,7 @@ def read_table(
         where, cell = f"Row {record.line}: ", cells[record.line]
         if record.spare > 0:
             raise InputError("bad_table", f"{where}there are more cells than columns.", "Quote any with a separator.")
-        if record.line not in values and not is_absent(cell):
+        if record.line not in values and not is_absent(cell) and cell.casefold() not in _FAILURES:
             raise InputError("bad_table", f"{where}{cell!r:.60} is not a number.", "For a failure, leave it empty.")
         chosen = {one: _value(one, choices[one], record.cell(name), where) for one, name in columns.items()}
         rows.append((chosen, values.get(record.line)))
@@ -111,8 +112,9 @@ def _value_column(others: list[str], column: str | None, metric: str) -> str:
     for wanted in [column] if column else [metric, *_VALUE_NAMES]:
         if name := _column(others, wanted):
             return name
-    if len(others) == 1 and not column:
-        return others[0]
+    named = [name for name in others if name != "column 1"]  # pandas gives its index no name
+    if len(named) == 1 and not column:
+        return named[0]
     hint = f"Pass --column with one of: {listing(others)}" if others else "Add one beside the options."
     raise InputError("no_column", f"The table has no column {column or metric!r:.60}.", hint)
 

@@ -48,12 +48,19 @@ class StudyRow(View, frozen=True):
     runs: int
 
 
+class LeftOut(View, frozen=True):
+    """Patches that do not apply, though they would with any one fewer."""
+
+    patches: list[str]
+    unless: list[str]  # any one of these makes them apply
+
+
 class StudyView(StudySummary, frozen=True):
     level: float  # of every interval
     effects: list[EffectView]
     best: StudyRow | None
     table: list[StudyRow]  # the best first
-    left_out: list[list[str]]  # the smallest sets of patches that do not apply
+    left_out: list[LeftOut]
     runs: list[StudyRun]
     predicted_by: list[str]
     grades: list[GradedPrediction]
@@ -104,20 +111,19 @@ def findings(inputs: StudyInputs, everything: bool = False) -> StudyView:
     )
 
 
-def left_out(design: Design) -> list[list[str]]:
-    """Combinations that do not apply, though they would with any one patch fewer."""
+def left_out(design: Design) -> list[LeftOut]:
     names = [option.name for option in design.options if option.revision]
     bits = {name: 1 << (len(names) - place) for place, name in enumerate(names, 1)}
     found = []
     for combination in (index for index, tree in enumerate(design.trees) if tree is None):
         on = [name for name, bit in bits.items() if combination & bit]
         if all(design.trees[combination ^ bits[name]] for name in on):
-            found.append(on)
-    return sorted(found, key=len)
+            found.append(LeftOut(on, [name for name, bit in bits.items() if design.trees[combination | bit]]))
+    return sorted(found, key=lambda one: len(one.patches))
 
 
-def left_out_in_words(sets: list[list[str]]) -> str:
-    named = [" with ".join(names) if names[1:] else f"{names[0]} alone" for names in sets]
+def left_out_in_words(sets: list[LeftOut]) -> str:
+    named = [" with ".join(one.patches) + _lacking(one) for one in sets]
     return "; ".join(named[:10]) + (f"; and {len(named) - 10} more" if named[10:] else "")
 
 
@@ -137,6 +143,10 @@ def in_words(view: StudyView) -> Iterator[str]:
     if view.best:
         yield f"The best is {spell(view.best.configuration)}: {estimate_in_words(view.best)}."
     yield from view.notes
+
+
+def _lacking(one: LeftOut) -> str:
+    return f" without {' or '.join(one.unless)}" if one.unless else "" if one.patches[1:] else " alone"
 
 
 def _verdict(sign: int, low: float, high: float) -> Literal["better", "worse", "unclear"]:
