@@ -3,10 +3,14 @@
 import json
 import os
 import signal
-import subprocess
-import time
+from contextlib import closing
 
+import pytest
+
+from tests.clusters import Dask
 from tests.support import LEDGER, git
+from tests.test_runners import started
+from tests.test_try_faults import until
 
 # The settings are on neighbouring lines, which git alone would not merge.
 MODEL = "A = {}\nB = {}\nC = {}\nD = {}\nLOSS = 20 - 3 * A - 2 * B * C - D\nNOISE = 0\n"
@@ -71,52 +75,69 @@ def parametrised(project, shell, before=""):
     return lambda: [json.loads(line) for line in project.runs_file.read_text().splitlines()]
 
 
-def start(*arguments, **options):
+def study_run(*arguments, **options):
+    def heed_interrupts():  # a shell starts its background jobs with them ignored
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
     environment = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    return subprocess.Popen([LEDGER, *arguments], stdout=subprocess.DEVNULL, env=environment, **options)
+    return started([LEDGER, "study", "run", "S1", *arguments], env=environment, preexec_fn=heed_interrupts, **options)
 
 
 def test_clones_share_the_budget_and_measure_nothing_twice(project, shell, tmp_path):
     # No run ends until two have begun, and each process makes one at a time.
-    started = parametrised(project, shell, 'until [ "$(wc -l < "$RUNS_FILE")" -ge 2 ]; do sleep 0.05; done')
+    begun = parametrised(project, shell, 'until [ "$(wc -l < "$RUNS_FILE")" -ge 2 ]; do sleep 0.05; done')
     shell(f"study new {SWITCHES} --budget 6")
     git(tmp_path, "init", "--bare", "host.git")
     shell("remote", tmp_path / "host.git")
     git(tmp_path, "clone", project.root, "second")
     shell("clone", tmp_path / "host.git", tmp_path / "second/.git/ledger")
     folders = (project.root, tmp_path / "second")
-    runners = [start("study", "run", "S1", "--environment", str(one), cwd=one) for one in folders]
-    assert [runner.wait(300) for runner in runners] == [0, 0]
+    first, second = (study_run("--environment", one, cwd=one) for one in folders)
+    with first as one, second as other:
+        assert (one.wait(300), other.wait(300)) == (0, 0)
     view = shell.json("study show S1")
-    assert len(started()) == len({str(one) for one in started()}) == view["spent"] == 6
+    assert len(begun()) == len({str(one) for one in begun()}) == view["spent"] == 6
     assert {run["environment"] for run in view["runs"]} == set(map(str, folders))
     assert any("2 environments" in note for note in view["notes"])
 
 
 def test_a_killed_run_resumes_at_once_and_an_interrupted_one_gives_back(project, shell, tmp_path):
     gate = tmp_path / "open"
-    started = parametrised(project, shell, f"until [ -e '{gate}' ]; do sleep 0.05; done")
+    begun = parametrised(project, shell, f"until [ -e '{gate}' ]; do sleep 0.05; done")
     shell(f"study new {SWITCHES} --budget 3")
     elsewhere = shell.json("study next S1")
     for count, (how, leased) in enumerate([(signal.SIGKILL, 2), (signal.SIGINT, 1)], 1):
-        runner, deadline = start("study", "run", "S1"), time.monotonic() + 120
-        while len(started()) < count and runner.poll() is None and time.monotonic() < deadline:
-            time.sleep(0.05)
-        runner.send_signal(how)
-        runner.wait(120)
+        with study_run() as runner:
+            until(lambda count=count: len(begun()) == count)
+            runner.send_signal(how)
+            runner.wait(60)
         assert shell.json("study list")["studies"][0]["leased"] == leased
     gate.touch()
     view = shell.json("study run S1")
-    assert started()[0] == started()[1]
+    assert begun()[0] == begun()[1]
     assert len(shell.json("log --type study.leased")["events"]) == 4  # the second process took up the first's lease
     assert (view["spent"], view["leased"]) == (2, 1)
-    assert elsewhere["configuration"] not in started()
+    assert elsewhere["configuration"] not in begun()
 
 
 def test_a_broken_evaluator_does_not_burn_the_budget(project, shell):
-    started = parametrised(project, shell, "exit 3")
+    begun = parametrised(project, shell, "exit 3")
     shell(f"study new {SWITCHES} --budget 8")
     assert shell.error("study run S1") == (2, "runs_failed")
-    assert len(started()) == 3
+    assert len(begun()) == 3
     assert "failed" in shell("study show S1")
     assert shell.error("study show S1 --propose") == (2, "no_best")
+
+
+def test_a_cluster_gets_the_parameters(project, shell, tmp_path):
+    pytest.importorskip("distributed", reason="needs the extra `cluster`")
+    begun = parametrised(project, shell)
+    shell("study new --option a=0,1 --budget 2")
+    with closing(Dask(tmp_path / "dask")) as dask:
+        dask.workers({"RUNS_FILE": str(project.runs_file), "LEDGER_ENVIRONMENT": "node"})
+        runs = shell.json("study run S1 --cluster", dask.address)["runs"]
+    assert {(run["configuration"]["a"], run["value"], run["environment"]) for run in runs} == {
+        (0, 9, "node"),
+        (1, 6, "node"),
+    }
+    assert len(begun()) == 2

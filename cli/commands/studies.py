@@ -135,18 +135,16 @@ def _progress_bar(name: str) -> Iterator[Callable[[int, int], None] | None]:
 @_study
 @runner_options.jobs
 @runner_options.cluster
-@click.option(
-    "--environment", envvar="LEDGER_ENVIRONMENT", metavar="LABEL", help="By default, the hardware [LEDGER_ENVIRONMENT]."
-)
-def run(session: Session, name: str, environment: str | None, **where: Any) -> None:
+@runner_options.environment
+def run(session: Session, name: str, **where: Any) -> None:
     """Choose, measure and record until the budget is spent.
 
     Several may run at once, in any clones. If it is killed, run it again.
     """
     name = session.book.study_summary(name).study
-    lab = ledger.Lab(session.book, environment=environment, notify=session.tell)
+    lab = ledger.Lab(session.book, notify=session.tell, **where)
     with _progress_bar(name) as progress:
-        view = ledger.run_study(lab, name, progress=progress, **where)
+        view = ledger.run_study(lab, name, progress=progress)
     session.show(view)
 
 

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Studies six switches of the language model in 16 runs, then grades that against a table of every configuration.
+# Studies six switches of the language model in 20 runs, then grades that against a table of every configuration.
 # Usage: sh study.sh NEW_FOLDER. It needs `ledger` and `python3`, and writes only in that folder.
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)
@@ -23,7 +23,7 @@ new_study() {
         --option adapt --option small_alphabet --inactive more_smoothing:witten_bell=on "$@"
 }
 
-new_study --budget 16 --title "Which switches matter?"
+new_study --budget 20 --title "Which switches matter?"
 ledger study run S1
 
 new_study --budget 64 --title "Every configuration"

@@ -29,19 +29,17 @@ class _Flight(NamedTuple):
     held: ExitStack  # renews the lease, and tells other processes here that it is being run
 
 
-def run_study(
-    lab: Lab, study: str, *, jobs: int | None = None, cluster: str | None = None, progress: Progress | None = None
-) -> StudyView:
+def run_study(lab: Lab, study: str, *, progress: Progress | None = None) -> StudyView:
     """Any number of these may share a study. Each first takes up what a killed one left in this copy of the ledger."""
     book = lab.book
     summary = book.study_summary(study)
     if summary.status == "open":
-        evaluator = Evaluator(lab.target, summary.objective, lab.environment)
+        evaluator = lab.evaluator(summary.objective)
         builder = study_builder(lab, summary.study)
         evaluator.check(summary.base or "")
         progress = progress or (lambda done, total: None)
         progress(summary.spent, summary.budget)
-        with ExitStack() as flights, open_runner(evaluator, jobs, cluster) as runner:
+        with ExitStack() as flights, open_runner(evaluator, lab.jobs, lab.cluster) as runner:
             _Campaign(lab, summary.study, evaluator, builder, runner, flights).run(progress)
     return book.study(study)
 
