@@ -25,11 +25,11 @@ _SECTIONS = {
         "work": "work",
         **dict.fromkeys(("measure", "attest"), "experiments"),
     },
-    "Automate": {"agent": "agents", "score": "views"},
+    "Automate": {"agent": "agents", "mcp": "agents", "score": "views"},
     "Decide": {**dict.fromkeys(("review", "decide", "follow-up", "retract"), "decisions"), "integrate": "integration"},
     "Adopt": dict.fromkeys(("check", "hooks"), "adoption"),
     "Look": dict.fromkeys(("status", "leaderboard", "why", "show", "log", "search", "evidence", "cat"), "views"),
-    "Share": dict.fromkeys(("remote", "clone", "sync", "guard"), "sharing"),
+    "Share": {**dict.fromkeys(("remote", "clone", "sync", "guard"), "sharing"), "export": "exports"},
     "Audit": dict.fromkeys(("verify", "checkpoint", "repair"), "audit"),
 }
 _MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}

@@ -21,16 +21,20 @@ if TYPE_CHECKING:
     from ledger.adoption.adopting import adopt, adopt_wins
     from ledger.adoption.checking import check
     from ledger.adoption.scanning import scan
+    from ledger.agents.worker import Worker
     from ledger.api.audit import verify
     from ledger.api.book import Ledger
     from ledger.api.guard import guard
     from ledger.api.inputs import Code, Measurement, Sample
+    from ledger.exports.exporting import export
+    from ledger.exports.mlflow_export import export_mlflow
     from ledger.interchange.importing import import_log
     from ledger.lab.metrics import read_metrics
     from ledger.lab.trials import Lab
     from ledger.storage.keys import new_key
     from ledger.target.checkouts import checkout
     from ledger.views.snapshot import to_json
+    from ledger.views.traces import TraceStep
 
 _HOMES = {
     "Code": "api.inputs",
@@ -38,10 +42,14 @@ _HOMES = {
     "Ledger": "api.book",
     "Measurement": "api.inputs",
     "Sample": "api.inputs",
+    "TraceStep": "views.traces",
+    "Worker": "agents.worker",
     "adopt": "adoption.adopting",
     "adopt_wins": "adoption.adopting",
     "check": "adoption.checking",
     "checkout": "target.checkouts",
+    "export": "exports.exporting",
+    "export_mlflow": "exports.mlflow_export",
     "guard": "api.guard",
     "import_log": "interchange.importing",
     "new_key": "storage.keys",
@@ -63,12 +71,16 @@ __all__ = [
     "NotFoundError",
     "RuleError",
     "Sample",
+    "TraceStep",
     "UnavailableError",
     "VerificationError",
+    "Worker",
     "adopt",
     "adopt_wins",
     "check",
     "checkout",
+    "export",
+    "export_mlflow",
     "guard",
     "import_log",
     "new_key",

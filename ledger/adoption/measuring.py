@@ -3,8 +3,7 @@
 import msgspec
 
 from ledger.api.inputs import Code, Files, Measurement
-from ledger.lab.comparison import Comparer, Finding
-from ledger.lab.evaluator import Evaluator
+from ledger.lab.comparison import Finding
 from ledger.lab.trials import Lab
 from ledger.views.direction import ObjectiveView
 from ledger.views.snapshot import View
@@ -31,7 +30,7 @@ def measure(
             lab.book.record_baseline(msgspec.structs.replace(run, note=f"Run of {what}"), objective=objective.name)
 
     lab.notify(f"Measuring {integration} against its base, for {objective.name}, on {lab.environment}")
-    comparer = Comparer(lab.book, Evaluator(lab.target, objective, lab.environment), code, record, lab.notify)
+    comparer = lab.comparer(objective, code, record)
     # The runs that got a result accepted were selected for being good, so they get no say.
     finding = comparer.run(max_runs, reuse_candidate=False)
     logs = Files()

@@ -10,6 +10,7 @@ from ledger.api.decisions import DecisionMethods
 from ledger.api.direction import DirectionMethods
 from ledger.api.integration import IntegrationMethods
 from ledger.api.journal import Journal, valid_text
+from ledger.api.listing import ListingMethods
 from ledger.api.queries import QueryMethods
 from ledger.api.reader import Progress, T
 from ledger.api.repair import RepairMethods
@@ -26,6 +27,7 @@ class Ledger(
     DirectionMethods,
     DecisionMethods,
     IntegrationMethods,
+    ListingMethods,
     QueryMethods,
     RepairMethods,
     SharingMethods,
