@@ -1,8 +1,5 @@
 """Studies: which change caused the gain."""
 
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -117,20 +114,6 @@ def new(
     session.say(done, *lines, f"Next: ledger study {verb} {done.study}")
 
 
-@contextmanager
-def _progress_bar(name: str) -> Iterator[Callable[[int, int], None] | None]:
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    # Lines for the same terminal must go through the bar, or they would be drawn over it.
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
-        task = bar.add_task(f"Running {name}", total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
-
-
 @options.subcommand(study, "run", "ledger study run S1 --jobs 4")
 @_study
 @runner_options.jobs
@@ -141,10 +124,11 @@ def run(session: Session, name: str, **where: Any) -> None:
 
     Several may run at once, in any clones. If it is killed, run it again.
     """
+    from ..screens.studies import RunBar
+
     name = session.book.study_summary(name).study
-    lab = ledger.Lab(session.book, notify=session.tell, **where)
-    with _progress_bar(name) as progress:
-        view = ledger.run_study(lab, name, progress=progress)
+    with RunBar(f"Running {name}", session.tell) as bar:
+        view = ledger.run_study(ledger.Lab(session.book, notify=bar.tell, **where), name, progress=bar.show)
     session.show(view)
 
 

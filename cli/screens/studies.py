@@ -1,6 +1,11 @@
 """Studies: their effects, tables and grades."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
+from typing import Self
+
+from rich.console import Console
+from rich.progress import Progress
 
 from ledger.events.study_terms import spell, spell_value
 from ledger.views.narrative import count, number
@@ -11,6 +16,31 @@ from ledger.views.study_grades import Accuracy, GradedPrediction, StudyGrades
 from .screen import Piece, Screen, state
 
 _MOST_UNCLEAR_PAIRS = 3
+
+
+class RunBar:
+    """A progress bar on a terminal's standard error, which makes way for each line that is told."""
+
+    def __init__(self, label: str, tell: Callable[[str], None]) -> None:
+        self._tell = tell
+        hidden = not sys.stderr.isatty()
+        self._bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False, disable=hidden)
+        self._task = self._bar.add_task(label, total=None)
+
+    def __enter__(self) -> Self:
+        self._bar.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._bar.live.stop()
+
+    def show(self, done: int, total: int) -> None:
+        self._bar.update(self._task, completed=done, total=total)
+
+    def tell(self, line: str) -> None:
+        self._bar.live.stop()
+        self._tell(line)
+        self._bar.start()
 
 
 def study_list(screen: Screen, view: StudyList) -> None:
