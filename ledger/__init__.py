@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from ledger.interchange.importing import import_log
     from ledger.lab.metrics import read_metrics
     from ledger.lab.trials import Lab
+    from ledger.planning.campaigns import resume_campaign, run_campaign
+    from ledger.planning.running import run_plan
     from ledger.storage.keys import new_key
     from ledger.target.checkouts import checkout
     from ledger.views.snapshot import to_json
@@ -54,6 +56,9 @@ _HOMES = {
     "import_log": "interchange.importing",
     "new_key": "storage.keys",
     "read_metrics": "lab.metrics",
+    "resume_campaign": "planning.campaigns",
+    "run_campaign": "planning.campaigns",
+    "run_plan": "planning.running",
     "scan": "adoption.scanning",
     "to_json": "views.snapshot",
     "verify": "api.audit",
@@ -85,6 +90,9 @@ __all__ = [
     "import_log",
     "new_key",
     "read_metrics",
+    "resume_campaign",
+    "run_campaign",
+    "run_plan",
     "scan",
     "to_json",
     "verify",

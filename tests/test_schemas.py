@@ -9,6 +9,7 @@ from ledger.schema_files import schema_files
 from ledger.views.traces import TraceStep
 from tests.forger import Forger
 from tests.histories import ATTACKS, VALID
+from tests.planning import write_plan_events
 from tests.support import ROOT, git, oid, runs
 
 SCHEMA = json.loads((ROOT / "schemas/event.schema.json").read_text())
@@ -56,12 +57,13 @@ def write_every_type(team):
     team.integrator.start_integration("H1")
     team.integrator.submit_change_set("I1", "pull request 1", "alone", commits=[oid("c")], metrics={"loss": 0.5})
     team.integrator.record_outcome("I1", "merged", "in main", ref="v1")
+    write_plan_events(team)
 
 
 def test_real_events_of_every_type_fit_the_schema_and_can_be_told(gated, cli, tmp_path):
     write_every_type(gated)
     git(tmp_path, "clone", gated.path, "clone")
-    bodies = [path.read_bytes() for path in (tmp_path / "clone/events").rglob("*.json")]
+    bodies = [path.read_bytes() for path in (tmp_path / "clone/events").glob("*/*/*.json")]
     assert all(body.startswith(b'{\n  "format": 1,\n') and body.endswith(b"\n}\n") for body in bodies)
     assert len(cli("log").splitlines()) > len(bodies)
     repaired, upgraded = Forger(tmp_path / "repaired"), Forger(tmp_path / "upgraded")

@@ -66,6 +66,7 @@ def experiment(screen: Screen, view: ExperimentView) -> None:
         (view.metric, None if view.value is None else f"{number(view.value)} (n={view.n})"),
         ("base", None if view.base_value is None else f"{number(view.base_value)} (n={view.base_n})"),
         ("tree", view.tree),
+        ("plan", f"{view.plan}. See: ledger plan show {view.experiment}" if view.plan else None),
         ("attested", view.attested and f"{view.attested}{manner}: {view.reason}"),
         ("decided", view.decided_by and f"{view.verdict} by {view.decided_by}: {view.decision_reason}"),
     ]

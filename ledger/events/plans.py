@@ -1,44 +1,50 @@
-"""An experiment's design, stated before anything runs, and the events that record its course."""
+"""An experiment's design, stated before anything runs."""
 
+import math
 from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from ledger.events.fields import (
-    Label,
-    MetricName,
-    Model,
-    ObjectiveName,
-    ParameterName,
-    ParameterValue,
-    Reason,
-    Text,
-)
+from ledger.events.fields import Label, MetricName, Model, ObjectiveName, ParameterName, ParameterValue, Reason, Text
+from ledger.events.plan_terms import RELATIVE, Requirement, StepKind
 from ledger.events.times import LONGEST_SECONDS
 
 CODE = "code"  # as an independent variable: the change to the code
 MAX_REPEATS = 100
 
+
+def _scalar(value: object) -> object:
+    """Says so in one message, where the union would give one for each of its members."""
+    if not isinstance(value, int | float | str) or (isinstance(value, float) and not math.isfinite(value)):
+        raise ValueError("it must be a finite number, text or a boolean")
+    if isinstance(value, str) and (len(value) > 2000 or "\0" in value):
+        raise ValueError("its text must be at most 2000 characters, with no NUL")
+    return value
+
+
+StepName = MetricName
 Parameters = Annotated[
-    dict[ParameterName, ParameterValue], Field(max_length=100, json_schema_extra={"additionalProperties": False})
+    dict[ParameterName, Annotated[ParameterValue, BeforeValidator(_scalar)]],
+    Field(max_length=100, json_schema_extra={"additionalProperties": False}),
 ]
-Conclusion = Literal["supported", "refuted", "inconclusive"]
 
 
 class Variables(Model):
     """What is held fixed, what is varied and what is measured."""
 
-    constant: Parameters = Field({}, description="Parameters that every step gets, with the same value.")
+    constant: Parameters = Field(default={}, description="Parameters that every step gets, with the same value.")
     independent: list[ParameterName] = Field(
-        [CODE],
+        default=[CODE],
         min_length=1,
         max_length=100,
         description="What differs between the baseline and the treatments: names of parameters, and `code` if the "
         "treatments run changed code. Without `code`, every step runs the same code.",
     )
     dependent: list[MetricName] = Field(
-        [], max_length=100, description="The metrics that are measured. Those of the criteria need not be repeated."
+        default=[],
+        max_length=100,
+        description="The metrics that are measured. Those of the criteria need not be repeated.",
     )
 
 
@@ -46,51 +52,51 @@ class Criterion(Model):
     """A condition for success. It is judged by a 95% interval, which must lie wholly on one side of the threshold."""
 
     metric: MetricName = Field(description="A metric that the runs print, such as `loss` for a line `loss: 0.31`.")
-    must: Literal["decrease", "increase", "be_at_most", "be_at_least"] = Field(
+    must: Requirement = Field(
         description="`decrease` and `increase` compare a treatment's mean with the baseline's. "
         "`be_at_most` and `be_at_least` compare it with the threshold."
     )
     threshold: float = Field(
-        0.0,
+        default=0.0,
         description="In the metric's own unit. For `decrease` and `increase`, the amount that the change must exceed; "
         "a negative amount tolerates that much harm.",
     )
-    step: ParameterName | None = Field(None, description="The treatment to judge. By default each one must pass.")
+    step: StepName | None = Field(default=None, description="The treatment to judge. By default each one must pass.")
 
     @property
     def is_relative(self) -> bool:
-        return self.must in ("decrease", "increase")
+        return self.must in RELATIVE
 
 
 class Step(Model):
     """One command of a plan."""
 
-    name: ParameterName = Field(description="Unique within the plan: letters, digits and _.")
-    kind: Literal["setup", "baseline", "treatment", "evaluation", "analysis"] = Field(
+    name: StepName = Field(description="Unique within the plan.")
+    kind: StepKind = Field(
         description="`setup` runs once, first, and later steps see its files. `baseline` and `treatment` run "
         "`repeats` times each, in turns. `evaluation` follows each of those runs, with its files and parameters, and "
         "adds to its metrics. `analysis` runs once, last, with all runs as JSON in the file $LEDGER_RESULTS."
     )
     command: Reason | None = Field(
-        None,
+        default=None,
         description="A shell command, run from the root of a scratch checkout. Leave it out of a baseline, treatment "
         "or evaluation to run the objective's own evaluator.",
     )
     parameters: Parameters = Field(
-        {},
+        default={},
         description="Given to the command as JSON in $LEDGER_PARAMS, and singly in $LEDGER_PARAM_NAME. "
         "They are never written into the command.",
     )
-    metrics: list[MetricName] = Field([], max_length=100, description="Metrics that the step fails without.")
+    metrics: list[MetricName] = Field(default=[], max_length=100, description="Metrics that the step fails without.")
     timeout_seconds: Annotated[int, Field(ge=1, le=LONGEST_SECONDS)] | None = Field(
-        None, description="The time limit of one run. By default, the objective's."
+        default=None, description="The time limit of one run. By default, the objective's."
     )
     on_error: Literal["fail_fast", "retry", "continue"] = Field(
-        "fail_fast",
+        default="fail_fast",
         description="When a run fails: `fail_fast` stops the plan, `retry` runs it again and stops the plan once "
         "the retries are spent, and `continue` goes on without that run.",
     )
-    retries: int = Field(2, ge=1, le=10, description="With `retry`, how many more times one run is tried.")
+    retries: int = Field(default=2, ge=1, le=10, description="With `retry`, how many more times one run is tried.")
 
     @property
     def is_arm(self) -> bool:
@@ -101,12 +107,14 @@ class Plan(Model):
     """An experiment that is designed before it runs. Its conclusion follows from the criteria alone."""
 
     question: Label = Field(description="What the experiment is to answer, in one line.")
-    rationale: Text = Field("", description="Why it is worth asking, and what is expected.")
-    objective: ObjectiveName | None = Field(None, description="Needed only if the ledger has several objectives.")
+    rationale: Text = Field(default="", description="Why it is worth asking, and what is expected.")
+    objective: ObjectiveName | None = Field(
+        default=None, description="Needed only if the ledger has several objectives."
+    )
     variables: Variables = Variables()
     criteria: list[Criterion] = Field(min_length=1, max_length=20, description="All must be met for success.")
     repeats: int = Field(
-        3, ge=1, le=MAX_REPEATS, description="Runs of the baseline and of each treatment. An interval needs 2."
+        default=3, ge=1, le=MAX_REPEATS, description="Runs of the baseline and of each treatment. An interval needs 2."
     )
     steps: list[Step] = Field(
         min_length=1, max_length=30, description="At least one treatment, and at most one baseline."
@@ -117,6 +125,24 @@ class Plan(Model):
 
     def parameters_of(self, step: Step) -> dict[str, ParameterValue]:
         return self.variables.constant | step.parameters
+
+    def checks(self) -> list[tuple[Criterion, str]]:
+        """Each criterion, with each treatment that it judges."""
+        names = [step.name for step in self.of_kind("treatment")]
+        return [(one, name) for one in self.criteria for name in names if one.step in (None, name)]
+
+    @property
+    def baseline(self) -> Step | None:
+        return next(iter(self.of_kind("baseline")), None)
+
+    @property
+    def main_treatment(self) -> Step:
+        """The one that an attestation speaks for. It is fixed beforehand, so that it is never the luckiest."""
+        return next(step for step in self.steps if step.name == self.checks()[0][1])
+
+    @property
+    def varies_code(self) -> bool:
+        return CODE in self.variables.independent
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -133,6 +159,8 @@ class Plan(Model):
                 yield f"steps.{at}.name: two steps are called {step.name}"
             if step.kind == "baseline" and any(one.kind == "baseline" for one in earlier):
                 yield f"steps.{at}.kind: a plan has at most one baseline"
+            if "\0" in (step.command or ""):
+                yield f"steps.{at}.command: it holds a NUL character"
             if step.command is None and step.kind in ("setup", "analysis"):
                 yield f"steps.{at}.command: a step of the kind {step.kind} needs one"
 

@@ -6,7 +6,18 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from ledger.events.terms import Role
-from ledger.rules import actors, direction, experiments, hypotheses, integration, leases, lifecycle, results
+from ledger.rules import (
+    actors,
+    campaigns,
+    direction,
+    experiments,
+    hypotheses,
+    integration,
+    leases,
+    lifecycle,
+    plans,
+    results,
+)
 from ledger.rules.lease_ends import expire
 from ledger.rules.records import ONLY, Tip
 from ledger.rules.state import Changes, Draft, State
@@ -54,6 +65,11 @@ _RULES: dict[str, tuple[Rule, tuple[Role, ...]]] = {
     "outcome.recorded": (integration.record_outcome, ("integrator", "admin")),
     "trace.recorded": (leases.record_trace, ()),
     "trace.imported": (lambda draft, event, data: None, ("experimenter",)),
+    "plan.recorded": (plans.record, ("experimenter",)),
+    "step.recorded": (plans.record_step, ("experimenter",)),
+    "plan.concluded": (plans.conclude, ("experimenter",)),
+    "campaign.started": (campaigns.start, ("experimenter",)),
+    "campaign.decided": (campaigns.decide, ("experimenter",)),
 }
 
 

@@ -18,11 +18,9 @@ from typing import IO
 import pygit2
 
 from ledger.errors import InputError, UnavailableError, VerificationError
-from ledger.events.terms import MAX_EVENT_BYTES
-from ledger.storage.git_command import GitFailedError, git
 from ledger.storage.repository import Repository
 from ledger.trust.commits import Commit, Reading, read_commit, read_commits
-from ledger.trust.trees import DAMAGED, RESTORE
+from ledger.trust.trees import DAMAGED, RESTORE, claimed_events
 
 _HEADER = re.compile(rb"tree ([0-9a-f]{40})\n(?:parent ([0-9a-f]{40})\n(parent )?)?")
 _WORTH_PROCESSES = 2000  # events; below this, starting them costs more than it saves
@@ -42,23 +40,14 @@ def commits_since(repository: Repository, head: str, known: str | None) -> tuple
     current: str | None = head
     while current is not None and current != known:
         try:
-            header = _HEADER.match(
-                repository.read(current, "commit", MAX_EVENT_BYTES) or _header_of(repository, current)
-            )
-        except (InputError, GitFailedError):
+            header = _HEADER.match(repository.commit(current))
+        except InputError:
             header = None
         if header is None:
             raise _unreadable(repository, current)
         commits.append(Commit(current, header[1].decode(), header[3] is not None))
         current = header[2].decode() if header[2] else None
     return commits[::-1], current is not None
-
-
-def _header_of(repository: Repository, commit: str) -> bytes:
-    """For a commit whose message is too long to load here."""
-    asked = ("--git-dir=.", "rev-list", "--max-count=1", "--format=%T %P", commit)
-    tree, *parents = git(repository.path, *asked, env={"GIT_GRAFT_FILE": os.devnull}).split()[2:]
-    return b"tree %b\n" % tree + b"".join(b"parent %b\n" % parent for parent in parents)
 
 
 def _unreadable(repository: Repository, commit: str) -> VerificationError:
@@ -71,11 +60,8 @@ def _unreadable(repository: Repository, commit: str) -> VerificationError:
 
 def estimated_events(repository: Repository, tree: str | None) -> int:
     """How many events a tree claims to hold. Unverified: only for sharing out work and drawing progress."""
-    with suppress(KeyError, ValueError, IndexError, pygit2.GitError):
-        folder: pygit2.Object = repository.git[tree or ""].peel(pygit2.Tree)["events"]
-        for _ in range(3):
-            folder = list(folder.peel(pygit2.Tree))[-1]
-        return int((folder.name or "")[:8]) + 1
+    with suppress(InputError):
+        return claimed_events(repository, tree) if tree else 0
     return 0
 
 

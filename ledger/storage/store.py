@@ -12,6 +12,7 @@ import pygit2
 
 from ledger.errors import InputError, UnavailableError
 from ledger.storage.git_command import git
+from ledger.storage.git_memory import STREAM_LARGE_BLOBS
 from ledger.storage.lock import locked
 from ledger.storage.packs import Pack
 from ledger.storage.places import is_in_use
@@ -22,6 +23,7 @@ from ledger.trust.layout import BRANCH
 LOCK_NAME = "ledger.lock"
 MOST_PACKS = 64
 _PACKS = "objects/pack"
+_REPACK = ("repack", "-dnq", "--geometric=2", "--no-write-bitmap-index")
 
 
 class NewCommit(NamedTuple):
@@ -105,5 +107,5 @@ def consolidate(repository: Repository) -> None:
     with suppress(UnavailableError, OSError):
         if sum(name.endswith(".idx") for name in os.listdir(repository.path / _PACKS)) >= MOST_PACKS:
             with locked(repository.path / "pack.lock", patience=0):
-                git(repository.path, "--git-dir=.", "repack", "-dnq", "--geometric=2", "--no-write-bitmap-index")
+                git(repository.path, "--git-dir=.", "-c", STREAM_LARGE_BLOBS, *_REPACK)
             repository.reopen()

@@ -138,6 +138,15 @@ def _traced(snapshot: Snapshot, data: Data) -> str:
     return f"ran {data['agent']} for {data['seconds']:.1f}s under {_lease(snapshot, data)}: {ended}"
 
 
+def _stepped(snapshot: Snapshot, data: Data) -> str:
+    which = f" (run {data['repeat']} of {data['run_of']})" if data.get("run_of") else ""
+    metric = snapshot.need(ObjectiveRevision, snapshot.need(Experiment, data["experiment"]).objective).metric
+    found = f": {_runs({'samples': [{**data, 'side': 'candidate'}]}, metric)}"
+    return f"ran {data['step']}{which} in {data['experiment']}" + found * bool(
+        data.get("metrics") or data.get("failure")
+    )
+
+
 # A string is a template over the event's data.
 _PHRASES: dict[str, str | Callable[[Snapshot, Data], str]] = {
     "ledger.created": "founded the ledger",
@@ -177,4 +186,11 @@ _PHRASES: dict[str, str | Callable[[Snapshot, Data], str]] = {
     "outcome.recorded": "recorded {integration} as {outcome}",
     "trace.recorded": _traced,
     "trace.imported": lambda _, data: f"imported a trace of {count(data['steps'], 'step')} from {data['source']}",
+    "plan.recorded": 'stated the plan of {experiment}, "{plan[question]}"',
+    "step.recorded": _stepped,
+    "plan.concluded": "concluded the plan of {experiment} as {conclusion}",
+    "campaign.started": 'started the campaign {campaign}, "{goal}"',
+    "campaign.decided": lambda _, data: (
+        f"chose to {data['decision']} in {data['campaign']}, by {data.get('decider') or 'the rule'}"
+    ),
 }

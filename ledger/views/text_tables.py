@@ -64,6 +64,7 @@ def _subjects(state: State, data: dict[str, Any]) -> Iterator[str]:
     rewrite = data.get("rewrite") or {}
     named = [data.get("study"), data.get("experiment"), data.get("integration"), data.get("hypothesis")]
     named += [rewrite.get("revision"), data.get("revision"), *data.get("revisions", ()), data.get("lease")]
+    named.append(data.get("campaign"))
     ids = [name for name in named if isinstance(name, str)]
     for short_id in ids:
         yield from _widen(state, short_id)
