@@ -8,9 +8,8 @@ from contextlib import closing
 import pytest
 
 from tests.clusters import Dask
-from tests.support import LEDGER, git
+from tests.support import LEDGER, eventually, git
 from tests.test_runners import started
-from tests.test_try_faults import until
 
 # The settings are on neighbouring lines, which git alone would not merge.
 MODEL = "A = {}\nB = {}\nC = {}\nD = {}\nLOSS = 20 - 3 * A - 2 * B * C - D\nNOISE = 0\n"
@@ -108,7 +107,7 @@ def test_a_killed_run_resumes_at_once_and_an_interrupted_one_gives_back(project,
     elsewhere = shell.json("study next S1")
     for count, (how, leased) in enumerate([(signal.SIGKILL, 2), (signal.SIGINT, 1)], 1):
         with study_run() as runner:
-            until(lambda count=count: len(begun()) == count)
+            eventually(lambda count=count: len(begun()) == count)
             runner.send_signal(how)
             runner.wait(60)
         assert shell.json("study list")["studies"][0]["leased"] == leased
