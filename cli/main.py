@@ -20,6 +20,7 @@ _SECTIONS = {
     "Start": {"demo": "setup", "init": "setup", "key": "setup", "completion": "setup"},
     "Try": {**dict.fromkeys(("try", "wins", "wait", "run", "checkout"), "trials"), "import": "importing"},
     "Plan": dict.fromkeys(("plan", "campaign"), "plans"),
+    "Explain": {"study": "studies"},
     "Direct": dict.fromkeys(("objective", "actor", "config", "hold", "resume"), "direction"),
     "Research": {
         **dict.fromkeys(("propose", "revise", "withdraw"), "hypotheses"),

@@ -34,6 +34,8 @@ if TYPE_CHECKING:
     from ledger.planning.campaigns import resume_campaign, run_campaign
     from ledger.planning.running import run_plan
     from ledger.storage.keys import new_key
+    from ledger.studies.designing import new_study
+    from ledger.studies.running import run_study
     from ledger.target.checkouts import checkout
     from ledger.views.snapshot import to_json
     from ledger.views.traces import TraceStep
@@ -55,10 +57,12 @@ _HOMES = {
     "guard": "api.guard",
     "import_log": "interchange.importing",
     "new_key": "storage.keys",
+    "new_study": "studies.designing",
     "read_metrics": "lab.metrics",
     "resume_campaign": "planning.campaigns",
     "run_campaign": "planning.campaigns",
     "run_plan": "planning.running",
+    "run_study": "studies.running",
     "scan": "adoption.scanning",
     "to_json": "views.snapshot",
     "verify": "api.audit",
@@ -89,10 +93,12 @@ __all__ = [
     "guard",
     "import_log",
     "new_key",
+    "new_study",
     "read_metrics",
     "resume_campaign",
     "run_campaign",
     "run_plan",
+    "run_study",
     "scan",
     "to_json",
     "verify",

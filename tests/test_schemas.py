@@ -11,6 +11,7 @@ from tests.forger import Forger
 from tests.histories import ATTACKS, VALID
 from tests.planning import write_plan_events
 from tests.support import ROOT, git, oid, runs
+from tests.test_studies import write_study_events
 
 SCHEMA = json.loads((ROOT / "schemas/event.schema.json").read_text())
 VALIDATOR = Draft202012Validator(SCHEMA)
@@ -58,6 +59,7 @@ def write_every_type(team):
     team.integrator.submit_change_set("I1", "pull request 1", "alone", commits=[oid("c")], metrics={"loss": 0.5})
     team.integrator.record_outcome("I1", "merged", "in main", ref="v1")
     write_plan_events(team)
+    write_study_events(team)
 
 
 def test_real_events_of_every_type_fit_the_schema_and_can_be_told(gated, cli, tmp_path):

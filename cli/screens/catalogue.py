@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from . import agents, audit, boards, details, direction, history, plans, wins, work
+from . import agents, audit, boards, details, direction, history, plans, studies, wins, work
 from .screen import Screen
 
 # By class name, so that drawing one view does not import the code behind all of them.
@@ -29,6 +29,9 @@ _DRAWERS: dict[str, Callable[[Screen, Any], None]] = {
     "SearchResults": history.search,
     "SettingList": direction.settings,
     "Status": work.status,
+    "StudyGrades": studies.grades,
+    "StudyList": studies.study_list,
+    "StudyView": studies.study,
     "Traces": agents.traces,
     "Why": history.why,
     "Wins": wins.wins,

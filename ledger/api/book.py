@@ -17,6 +17,7 @@ from ledger.api.queries import QueryMethods
 from ledger.api.reader import Progress, T
 from ledger.api.repair import RepairMethods
 from ledger.api.sharing import SharingMethods
+from ledger.api.studies import StudyMethods
 from ledger.api.traces import TraceMethods
 from ledger.errors import VerificationError
 from ledger.events.terms import ActorKind
@@ -35,6 +36,7 @@ class Ledger(
     QueryMethods,
     RepairMethods,
     SharingMethods,
+    StudyMethods,
     TraceMethods,
 ):
     """A ledger, and the key to write to it with. Safe to share between threads, and to open in many processes.

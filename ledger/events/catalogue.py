@@ -50,6 +50,11 @@ EVENT_TYPES = {
     "plan.concluded": ("plan_runs", "PlanConcluded"),
     "campaign.started": ("campaigns", "CampaignStarted"),
     "campaign.decided": ("campaigns", "CampaignDecided"),
+    "study.created": ("studies", "StudyCreated"),
+    "study.leased": ("studies", "StudyLeased"),
+    "study.measured": ("studies", "StudyMeasured"),
+    "study.predicted": ("studies", "StudyPredicted"),
+    "study.graded": ("studies", "StudyGraded"),
 }
 
 

@@ -44,7 +44,7 @@ class Log(Struct, frozen=True):
 
 def read_log(content: bytes, layout: Layout, known_metrics: Sequence[str] = ()) -> Log:
     """A column named like one of `known_metrics` is preferred as the metric."""
-    lines, remarks = _lines(content), Remarks()
+    lines, remarks = text_lines(content), Remarks()
     if exported := read_exported(lines, layout, noted := Remarks()):
         return Log([Series(exported.metric, exported.rows, {exported.direction})], noted.warnings())
     found = read_json_lines(lines, remarks) if is_json_lines(lines) else read_tables(lines, layout, remarks)
@@ -79,7 +79,7 @@ def read_log(content: bytes, layout: Layout, known_metrics: Sequence[str] = ()) 
     return Log([one for one in series.values() if one.rows], remarks.warnings())
 
 
-def _lines(content: bytes) -> list[str]:
+def text_lines(content: bytes) -> list[str]:
     advice = "Save it as UTF-8 text: TSV, CSV or JSON lines."
     try:
         # Not told that this is the end, the decoder leaves out a character that was cut off mid-write.

@@ -17,6 +17,8 @@ from ledger.rules import (
     lifecycle,
     plans,
     results,
+    studies,
+    study_design,
 )
 from ledger.rules.lease_ends import expire
 from ledger.rules.records import ONLY, Tip
@@ -70,6 +72,11 @@ _RULES: dict[str, tuple[Rule, tuple[Role, ...]]] = {
     "plan.concluded": (plans.conclude, ("experimenter",)),
     "campaign.started": (campaigns.start, ("experimenter",)),
     "campaign.decided": (campaigns.decide, ("experimenter",)),
+    "study.created": (study_design.create, ("ideator", "experimenter", "admin")),
+    "study.leased": (studies.lease, ("experimenter",)),
+    "study.measured": (studies.measure, ("experimenter",)),
+    "study.predicted": (studies.predict, ()),
+    "study.graded": (studies.grade, ("results-reviewer", "admin")),
 }
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from ledger.errors import NotFoundError
 from ledger.rules.campaigns import Campaign
 from ledger.rules.records import Actor, Experiment, Hypothesis, Integration, Lease, Objective, Record, Revision
+from ledger.rules.study_records import Study
 from ledger.views.campaigns import CampaignView, campaign_view
 from ledger.views.database import StoredEvent
 from ledger.views.details import (
@@ -21,6 +22,7 @@ from ledger.views.details import (
 from ledger.views.direction import ActorView, ObjectiveView, actor_view, objective_view
 from ledger.views.narrative import describe
 from ledger.views.snapshot import SHORT_ID, Snapshot, View
+from ledger.views.study_findings import StudyView, findings, study_inputs
 from ledger.views.text_tables import actor_subject, objective_subject
 
 
@@ -41,9 +43,17 @@ class Log(View, frozen=True):
 
 
 Details = (
-    HypothesisView | ExperimentView | LeaseView | IntegrationView | ObjectiveView | ActorView | EventView | CampaignView
+    HypothesisView
+    | ExperimentView
+    | LeaseView
+    | IntegrationView
+    | ObjectiveView
+    | ActorView
+    | EventView
+    | CampaignView
+    | StudyView
 )
-_KINDS: dict[str, type[Record]] = {"H": Hypothesis, "L": Lease, "X": Experiment, "I": Integration}
+_KINDS: dict[str, type[Record]] = {"H": Hypothesis, "L": Lease, "X": Experiment, "I": Integration, "S": Study}
 
 
 def event_view(snapshot: Snapshot, event: StoredEvent) -> EventView:
@@ -86,6 +96,8 @@ def show(snapshot: Snapshot, name: str) -> Details:
             return integration_view(snapshot, integration)
         case Campaign() as campaign:
             return campaign_view(snapshot, campaign.id)
+        case Study() as study:
+            return findings(study_inputs(snapshot, study.id))
         case Objective() as objective:
             return objective_view(snapshot, objective.current)
         case Actor() as actor:

@@ -5,7 +5,9 @@ from typing import Any
 
 from ledger.events.keys import key_fingerprint
 from ledger.events.settings import format_setting
+from ledger.events.study_terms import spell
 from ledger.rules.records import Experiment, Lease, ObjectiveRevision
+from ledger.rules.study_records import Claim, Design
 from ledger.stats.intervals import mean
 from ledger.views.database import StoredEvent
 from ledger.views.snapshot import Snapshot
@@ -147,6 +149,14 @@ def _stepped(snapshot: Snapshot, data: Data) -> str:
     )
 
 
+def _study_measured(snapshot: Snapshot, data: Data) -> str:
+    design = snapshot.need(Design, data["study"])
+    outcome = _runs({"samples": [data["sample"]]}, snapshot.need(ObjectiveRevision, design.objective).metric)
+    return (
+        f"measured {design.id} at {spell(design.configuration(snapshot.need(Claim, data['lease']).point))}: {outcome}"
+    )
+
+
 # A string is a template over the event's data.
 _PHRASES: dict[str, str | Callable[[Snapshot, Data], str]] = {
     "ledger.created": "founded the ledger",
@@ -192,5 +202,12 @@ _PHRASES: dict[str, str | Callable[[Snapshot, Data], str]] = {
     "campaign.started": 'started the campaign {campaign}, "{goal}"',
     "campaign.decided": lambda _, data: (
         f"chose to {data['decision']} in {data['campaign']}, by {data.get('decider') or 'the rule'}"
+    ),
+    "study.created": 'began the study {study}, "{title}", with a budget of {budget}',
+    "study.leased": lambda _, data: f"took {spell(data['configuration'])} of {data['study']} (lease {data['lease']})",
+    "study.measured": _study_measured,
+    "study.predicted": "predicted the table of {study}",
+    "study.graded": lambda _, data: (
+        f"graded {data['study']} by {'a true table' if data.get('table') else 'later runs'}"
     ),
 }

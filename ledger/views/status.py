@@ -7,6 +7,7 @@ from ledger.events.terms import Direction, WorkRole, hypothesis_of
 from ledger.rules.lease_ends import active_leases
 from ledger.rules.records import Experiment, Hypothesis, Integration, ObjectiveRevision, Revision
 from ledger.rules.state import R, need, setting
+from ledger.rules.study_records import Study
 from ledger.views.adoption import Unadopted, unadopted
 from ledger.views.details import LeaseView, lease_view
 from ledger.views.direction import HoldView, holds
@@ -52,9 +53,10 @@ class Status(View, frozen=True):
     gates: dict[str, str]
     holds: list[HoldView]
     objectives: list[ObjectiveStatus]
-    hypotheses: dict[str, int]  # counts by status, like the next two
+    hypotheses: dict[str, int]  # counts by status, like the next three
     experiments: dict[str, int]
     integrations: dict[str, int]
+    studies: dict[str, int]
     unadopted: Unadopted  # accepted, but not yet merged
     work: dict[WorkRole, int]
     leases: list[LeaseView]
@@ -84,6 +86,7 @@ def status(snapshot: Snapshot) -> Status:
         hypotheses=_counts(snapshot, Hypothesis),
         experiments=_counts(snapshot, Experiment),
         integrations=_counts(snapshot, Integration),
+        studies=_counts(snapshot, Study),
         unadopted=unadopted(snapshot),
         work=open_counts(snapshot),
         leases=[lease_view(snapshot, lease) for lease in active_leases(state)],

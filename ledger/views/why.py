@@ -9,6 +9,7 @@ from ledger.views.flags import Flag
 from ledger.views.history import EventView, event_view, find, seqs_about, show
 from ledger.views.narrative import count, number
 from ledger.views.snapshot import Snapshot, View
+from ledger.views.study_findings import StudyView, in_words
 
 
 class Why(View, frozen=True):
@@ -39,6 +40,8 @@ def why(snapshot: Snapshot, name: str) -> Why:
         summary += [f"Its plan was {details.plan}."] if details.plan else []
     elif isinstance(details, IntegrationView):
         summary.append(_about_integration(details))
+    elif isinstance(details, StudyView):
+        summary += in_words(details)
     elif isinstance(found, Lease):
         summary.append(f"{found.id}, held by {found.holder} until {found.expires}, is {found.status}.")
     views = [event_view(snapshot, event) for event in events]
