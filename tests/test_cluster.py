@@ -13,9 +13,8 @@ from ledger import InputError, Lab, Ledger, UnavailableError
 from ledger.lab import shipping
 from ledger.lab.runners import Job, open_runner
 from tests.clusters import Dask
-from tests.support import LEDGER
+from tests.support import LEDGER, eventually, is_alive
 from tests.test_runners import arrivals, held, recorded, started
-from tests.test_try_faults import is_alive, until
 
 cluster = pytest.importorskip("ledger.lab.cluster", reason="needs the extra `cluster`")
 

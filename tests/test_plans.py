@@ -19,8 +19,7 @@ from ledger.planning.files import load_either, read_plan
 from ledger.rules.plans import judge
 from tests.forger import Forger
 from tests.planning import ECHO, LOWER, NOISY, concluded, step, varying
-from tests.support import LEDGER, ROOT
-from tests.support import eventually
+from tests.support import LEDGER, ROOT, eventually
 
 EXAMPLES = ROOT / "examples/plans"
 CODE_PLAN = {"question": "Better?", "criteria": [LOWER], "repeats": 2, "steps": [step("baseline"), step("treatment")]}

@@ -194,6 +194,7 @@ def test_only_others_later_runs_or_table_grade_a_prediction(team, cli):
     assert scores() == {"rival": (pytest.approx(0.6), 2, 3)}
     graded = team.referee.grade_study("S1", TRUTH)
     assert scores() == {"rival": (pytest.approx(0.6), 2, 8), "admin": (1, 0, 8)}
+    assert ["rival", "S1", "1", "8", "0.60", "2", "40%"] in [line.split() for line in cli("score loss").splitlines()]
     assert (graded.predictions[0].largest_error, graded.predictions[0].seen, graded.model.seen) == (0.4, 1, 7)
     team.admin.grade_study("S1", [(one, 1.0) for one in ALL])
     assert scores()["admin"] == (1, 0, 8)

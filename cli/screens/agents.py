@@ -12,6 +12,7 @@ from .screen import Screen, state
 
 if TYPE_CHECKING:
     from ledger.views.scores import Scorecard, Scores
+    from ledger.views.study_grades import GradedPrediction
     from ledger.views.traces import AgentRun, Traces
 
 _MOST_LINES, _MOST_CHARACTERS = 12, 1200
@@ -72,9 +73,16 @@ def scores(screen: Screen, view: Scores) -> None:
         columns = [view.by, ">designed", ">changed", ">ran", ">upheld", ">reproduced", "*misstated", "*protected"]
         screen.table(columns, map(_process, cards))
         screen.line()
+    if graded := [one for card in view.scorecards for one in card.understanding]:
+        screen.line(("Understanding", "bold"), ": predicted tables, as others graded them")
+        columns = ["actor", "study", ">runs seen", ">compared", ">recovery", ">regret", ">largest error"]
+        screen.table(columns, map(_understanding, graded))
+        screen.line()
+    if not (cards := [card for card in view.scorecards if card.experiments or card.agent_runs]):
+        return
     screen.line(("Efficiency", "bold"), ": totals, and in brackets for each accepted result")
     columns = [view.by, ">accepted", ">unreviewed", ">seconds", ">runs", ">tokens", ">agent runs", ">failed"]
-    screen.table(columns, map(_efficiency, view.scorecards))
+    screen.table(columns, map(_efficiency, cards))
 
 
 def _proficiency(card: Scorecard) -> list[str]:
@@ -93,6 +101,12 @@ def _process(card: Scorecard) -> list[str]:
         for names in (one.misstated, one.touched_protected)
     )
     return [card.name, *(f"{part}/{whole}" if whole else "-" for part, whole in shares), *named]
+
+
+def _understanding(one: GradedPrediction) -> list[str]:
+    figures = ((one.recovery, ".2f"), (one.regret, ".4g"), (one.largest_error, ".0%"))
+    shown = ("-" if figure is None else f"{figure:{form}}" for figure, form in figures)
+    return [one.actor, one.study, str(one.seen), str(one.configurations), *shown]
 
 
 def _efficiency(card: Scorecard) -> list[str]:

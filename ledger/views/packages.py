@@ -47,13 +47,19 @@ class Package(View, frozen=True):
     configuration: dict[str, ParameterValue] | None = None  # the one to measure, if the subject is a study
 
 
+def objective_of(snapshot: Snapshot, lease: Lease) -> str:
+    if claim := snapshot.state.get(Claim, lease.id):
+        return snapshot.need(ObjectiveRevision, snapshot.need(Design, claim.study).objective).objective
+    revision = revision_of(snapshot, lease.role, lease.subjects[0])
+    return snapshot.hypothesis(revision).objective if revision else lease.subjects[0]
+
+
 def package(snapshot: Snapshot, lease: Lease) -> Package:
     revisions = [name for subject in lease.subjects if (name := revision_of(snapshot, lease.role, subject))]
     hypotheses = [hypothesis_view(snapshot, snapshot.revision(name)) for name in revisions]
     claim = snapshot.state.get(Claim, lease.id)
     design = snapshot.need(Design, claim.study) if claim else None
-    aim = snapshot.need(ObjectiveRevision, design.objective).objective if design else lease.subjects[0]
-    objective = snapshot.need(Objective, hypotheses[0].objective if hypotheses else aim)
+    objective = snapshot.need(Objective, objective_of(snapshot, lease))
     name = {"experimenter": lease.opened, "results-reviewer": lease.subjects[0]}.get(lease.role)
     experiment = snapshot.need(Experiment, name) if name else None
     own = set(map(hypothesis_of, revisions))

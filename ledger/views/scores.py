@@ -7,9 +7,11 @@ from typing import Literal
 from ledger.rules.records import Experiment, Lease
 from ledger.stats.intervals import mean
 from ledger.views.attempts import Attempt, Attempts
+from ledger.views.packages import objective_of
 from ledger.views.snapshot import Snapshot, View
+from ledger.views.studies import study_facts
+from ledger.views.study_grades import GradedPrediction, graded_predictions
 from ledger.views.traces import AgentRun, agent_run
-from ledger.views.work import revision_of
 
 ScoredBy = Literal["actor", "agent"]
 
@@ -60,6 +62,7 @@ class Scorecard(View, frozen=True):
     proficiency: Proficiency
     process: Process
     efficiency: Efficiency
+    understanding: list[GradedPrediction]  # its predictions for studies, as others graded them
 
 
 class Scores(View, frozen=True):
@@ -74,7 +77,7 @@ def scores(snapshot: Snapshot, by: ScoredBy, objective: str | None, threshold: f
     by_lease: dict[str | None, list[AgentRun]] = defaultdict(list)
     for seq in snapshot.database.column("SELECT seq FROM events WHERE type = 'trace.recorded' ORDER BY seq"):
         run = agent_run(snapshot.database.event(seq))
-        if objective in (None, _objective_of(snapshot, snapshot.need(Lease, run.lease or ""))):
+        if objective in (None, objective_of(snapshot, snapshot.need(Lease, run.lease or ""))):
             runs[(by == "agent" and run.agent) or run.actor].append(run)
             by_lease[run.lease].append(run)
     attempts: dict[str, list[Attempt]] = defaultdict(list)
@@ -86,17 +89,19 @@ def scores(snapshot: Snapshot, by: ScoredBy, objective: str | None, threshold: f
             own = by_lease[experiment.lease]
             name = (by == "agent" and own and own[0].agent) or experiment.experimenter
             attempts[name].append(judge.attempt(experiment, own))
-    cards = [_card(name, attempts[name], runs[name], threshold) for name in sorted({*attempts, *runs})]
+    graded: dict[str, list[GradedPrediction]] = defaultdict(list)
+    for made in graded_predictions(snapshot):
+        if objective in (None, study_facts(snapshot, made.study).summary.objective.name):
+            graded[made.actor].append(made)
+    names = sorted({*attempts, *runs, *graded})
+    cards = [_card(name, attempts[name], runs[name], graded[name], threshold) for name in names]
     cards.sort(key=lambda one: (not one.experiments, -(one.proficiency.success_rate or 0), -one.efficiency.accepted))
     return Scores(by, threshold, cards)
 
 
-def _objective_of(snapshot: Snapshot, lease: Lease) -> str:
-    revision = revision_of(snapshot, lease.role, lease.subjects[0])
-    return snapshot.hypothesis(revision).objective if revision else lease.subjects[0]
-
-
-def _card(name: str, attempts: Sequence[Attempt], runs: Sequence[AgentRun], threshold: float) -> Scorecard:
+def _card(
+    name: str, attempts: Sequence[Attempt], runs: Sequence[AgentRun], graded: list[GradedPrediction], threshold: float
+) -> Scorecard:
     def tally(test: Callable[[Attempt], object]) -> int:
         return sum(bool(test(one)) for one in attempts)
 
@@ -129,7 +134,7 @@ def _card(name: str, attempts: Sequence[Attempt], runs: Sequence[AgentRun], thre
     costs = (_share(total, accepted) for total in (seconds, evaluations, tokens))
     efficiency = Efficiency(seconds, evaluations, tokens, accepted, tally(lambda one: one.awaits_review), *costs)
     failures = sum(one.outcome not in ("finished", "interrupted") for one in runs)
-    return Scorecard(name, len(attempts), len(runs), failures, proficiency, process, efficiency)
+    return Scorecard(name, len(attempts), len(runs), failures, proficiency, process, efficiency, graded)
 
 
 def _share(amount: float, whole: int) -> float | None:
