@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo test lint bench fuzz schemas samples
+.PHONY: install demo test test-lowest lint bench fuzz schemas samples interface
 
 install: $(VENV)/.product
 
@@ -46,3 +46,13 @@ schemas: $(VENV)/.product
 # Adds the samples that are missing. Existing ones define the format, so they are never written again.
 samples: $(VENV)/.tools
 	$(BIN)/python -m tests.histories samples
+
+# Pins the names, flags and keys that are new. It removes none.
+interface: $(VENV)/.tools
+	$(BIN)/python -m tests.interface
+
+# The suite on the oldest release of each library that pyproject.toml allows.
+test-lowest:
+	mkdir -p build
+	sed -n '/^dependencies/,/^dev /p' pyproject.toml | grep -o '[a-z0-9-]*>=[0-9.]*' | sed 's/>=/==/' > build/lowest.txt
+	PIP_CONSTRAINT=$(CURDIR)/build/lowest.txt $(MAKE) test VENV=build/lowest

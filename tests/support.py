@@ -12,8 +12,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import click
 import pytest
-from ledger_cli.main import run
+from ledger_cli.main import root, run
 
 from ledger import Code, Ledger, LedgerError, Measurement, Sample, new_key, verify
 from ledger.rules.records import Record
@@ -45,6 +46,13 @@ def git(folder, *arguments, stdin=None):
 
 def process(*arguments, **options):
     return subprocess.run([LEDGER, *map(str, arguments)], capture_output=True, text=True, timeout=120, **options)
+
+
+def commands(group=root, path=()):
+    yield path, group
+    if isinstance(group, click.Group):
+        for name in group.list_commands(None):
+            yield from commands(group.get_command(None, name), (*path, name))
 
 
 def oid(label):

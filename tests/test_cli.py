@@ -9,17 +9,10 @@ import click
 import pytest
 from ledger_cli.main import root
 
-from tests.support import LEDGER, git, needs, process
+from tests.support import LEDGER, commands, git, needs, process
 
 HOSTILE = "[bold red]x[/] [/nope] :smile: \x1b[2J\x1b]0;t\x07\x9b\r\u202e\x08{0}%s"
 ESCAPED = r"[bold red]x[/] [/nope] :smile: \x1b[2J\x1b]0;t\x07\x9b\r\u202e\x08{0}%s"
-
-
-def commands(group=root, path=()):
-    yield path, group
-    if isinstance(group, click.Group):
-        for name in group.list_commands(None):
-            yield from commands(group.get_command(None, name), (*path, name))
 
 
 def parse(words):
