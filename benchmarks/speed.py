@@ -81,13 +81,31 @@ def research(book: Ledger) -> Iterator[None]:
         yield
 
 
-def report(label: str, pairs: list[tuple[float, float]], target: float, *, at_most: bool = False) -> None:
+def report(label: str, pairs: list[tuple[float, float]], target: float | None, *, at_most: bool = False) -> None:
     """Each pair is our time and the baseline's, taken one after the other, since a machine's speed drifts."""
     ours, theirs = (statistics.median(side) for side in zip(*pairs, strict=True))
     ratio = statistics.median(one / other if at_most else other / one for one, other in pairs)
-    met = ratio <= target if at_most else ratio >= target
-    goal = f"{'at most' if at_most else 'at least'} {target:g}x"
-    print(f"{label:<34}{ours * 1e3:9.3f} ms{theirs * 1e3:9.3f} ms{ratio:8.2f}x  {goal:<14}{'met' if met else 'MISSED'}")
+    figures = f"{ours * 1e3:9.3f} ms{theirs * 1e3:9.3f} ms{ratio:8.2f}x"
+    print(f"{label:<34}{figures}  {_verdict(ratio, target, 'x', at_most)}", flush=True)
+
+
+def report_figure(label: str, value: float, unit: str, most: float | None) -> None:
+    print(f"{label:<34}{value:9.2f} {unit:<23}  {_verdict(value, most, f' {unit}', True)}", flush=True)
+
+
+def _verdict(value: float, target: float | None, unit: str, at_most: bool) -> str:
+    if target is None:
+        return ""
+    goal = f"{'at most' if at_most else 'at least'} {target:g}{unit}"
+    return f"{goal:<18}{'met' if (value <= target if at_most else value >= target) else 'MISSED'}"
+
+
+def begin() -> None:
+    for package in (ledger, ledger_cli):  # as installing a wheel does
+        compileall.compile_dir(package.__path__[0], quiet=1)
+    os.environ.update(GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1")
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, {run('git', 'version')}")
+    print(f"{'':<34}{'ledger':>12}{'baseline':>12}{'ratio':>9}  target")
 
 
 def measure_writes(book: Ledger, git: StockGit, events: int) -> None:
@@ -138,11 +156,7 @@ def measure_commands(book: Ledger, key: Path) -> None:
 @click.option("--events", default=20_000, show_default=True, help="The ledger's size, in single appends.")
 @click.option("--keep", type=click.Path(path_type=Path), help="Work in this new folder, and leave it.")
 def main(events: int, keep: Path | None) -> None:
-    for package in (ledger, ledger_cli):  # as installing a wheel does
-        compileall.compile_dir(package.__path__[0], quiet=1)
-    os.environ.update(GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1")
-    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, {run('git', 'version')}")
-    print(f"{'':<34}{'ledger':>12}{'baseline':>12}{'ratio':>9}  target")
+    begin()
     with tempfile.TemporaryDirectory(prefix="ledger-bench-") as scratch:
         folder = (keep or Path(scratch)).absolute()
         new_key(key := folder / "key")

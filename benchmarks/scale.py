@@ -1,0 +1,165 @@
+"""Measures how the ledger's costs grow with its length, and prints each figure with its target."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from random import Random
+from typing import NamedTuple
+
+import click
+import psutil
+
+from benchmarks import fleet, prose, tracker
+from benchmarks.speed import LEDGER, begin, report, report_figure, run, seconds
+from ledger import Ledger
+
+SMALL, MEDIUM, LARGE, HUGE = 1000, 10_000, 100_000, 1_000_000
+READS = ("status", "leaderboard", "why")
+COMMANDS = (*READS, "work request", "propose")
+MIB = 1 << 20
+
+
+class Cost(NamedTuple):
+    seconds: float
+    memory: int  # the peak of all its processes together, counting a page that they share once
+
+
+def cost_of(*command: str | Path) -> Cost:
+    started, peak = time.perf_counter(), 0
+    with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                sizes = [one.memory_full_info() for one in (process, *process.children(recursive=True))]
+                peak = max(peak, sum(getattr(size, "pss", size.rss) for size in sizes))
+            with suppress(psutil.TimeoutExpired):
+                process.wait(0.5)
+    if process.returncode:
+        raise SystemExit(f"{command} failed")
+    return Cost(time.perf_counter() - started, peak)
+
+
+def cached(folder: Path, build: Callable[[Path], None]) -> Path:
+    if not folder.exists():
+        click.echo(f"Building {folder}", err=True)
+        shutil.rmtree(unfinished := folder.with_suffix(".part"), ignore_errors=True)
+        build(unfinished)
+        unfinished.rename(folder)
+    return folder
+
+
+def copied(folder: Path, scratch: Path) -> Path:
+    """The cache is never written to, except to bring its index up to date."""
+    run(LEDGER, "--ledger", folder / "book", "status")
+    copy = shutil.copytree(folder, Path(tempfile.mkdtemp(dir=scratch)), dirs_exist_ok=True)
+    os.sync()
+    return copy
+
+
+class Site(ExitStack):
+    """One of the fleet's ledgers, at which another agent writes before each command."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self._folder, self._random = folder, Random(3)
+        self._books = {name: self.enter_context(self._open(name)) for name in ("ideator-0", "experimenter-0")}
+        with self._open(fleet.ADMIN) as book:
+            self._leader = book.leaderboard("loss", limit=1).boards[0].rows[0].hypothesis
+
+    def _open(self, actor: str) -> Ledger:
+        return Ledger.open(self._folder / "book", key=self._folder / "keys" / actor)
+
+    def write(self, command: str) -> None:
+        with self._open(fleet.ADMIN) as book, book.batch():
+            name = book.propose(prose.title(self._random), objective="loss").hypothesis
+            if command == "work request":
+                book.decide(name, "accepted", "There must be work to ask for")
+
+    def in_process(self, command: str) -> float:
+        ideator, experimenter = self._books.values()
+        calls = {
+            "status": experimenter.status,
+            "leaderboard": partial(experimenter.leaderboard, limit=10),
+            "why": partial(experimenter.why, self._leader),
+            "work request": partial(experimenter.request_work, "experimenter"),
+            "propose": partial(ideator.propose, prose.title(self._random), objective="loss"),
+        }
+        return seconds(calls[command])
+
+    def by_command(self, command: str) -> float:
+        arguments = {
+            "leaderboard": ("--limit", "10"),
+            "why": (self._leader,),
+            "work request": ("--role", "experimenter"),
+            "propose": (prose.title(self._random), "--objective", "loss"),
+        }.get(command, ())
+        key = self._folder / "keys" / ("ideator-0" if command == "propose" else "experimenter-0")
+        return seconds(
+            partial(run, LEDGER, "--ledger", self._folder / "book", "--key", key, *command.split(), *arguments)
+        )
+
+
+def measure_commands(folders: list[Path], how: Callable[[Site, str], float], rounds: int, target: float | None) -> None:
+    times = defaultdict(lambda: ([], []))
+    with Site(folders[0]) as large, Site(folders[1]) as small:
+        for number in range(rounds):
+            for command in COMMANDS:
+                for side, site in list(enumerate((large, small)))[:: 1 if number % 2 else -1]:
+                    site.write(command)
+                    times[command][side].append(how(site, command))
+                    if command in READS:
+                        times[f"  {command} again"][side].append(how(site, command))
+    for label, sides in times.items():
+        report(label, list(zip(*sides, strict=True)), target, at_most=True)
+
+
+def measure_growth(label: str, costs: dict[int, Cost]) -> None:
+    """Each size is charged for what it adds to the smallest, which leaves start-up out."""
+    added = {
+        size: (cost.seconds - costs[SMALL].seconds) / (size - SMALL) for size, cost in costs.items() if size > SMALL
+    }
+    for smaller, size in pairwise(added):
+        report(f"{label}, an event of {size:,}", [(added[size], added[smaller])], 1.2, at_most=True)
+        report_figure("  in all", costs[size].seconds, "s", None)
+        report_figure("  peak memory", costs[size].memory / MIB, "MiB", 1024)
+
+
+def cost_of_indexing(folder: Path) -> Cost:
+    (folder / "book/index.sqlite").unlink(missing_ok=True)
+    return cost_of(LEDGER, "--ledger", folder / "book", "status")
+
+
+@click.command()
+@click.option("--cache", type=click.Path(path_type=Path), help="Keep the generated ledgers here for later runs.")
+@click.option("--million", is_flag=True, help="Verify 1,000,000 events too.")
+@click.option("--reindex", is_flag=True, help="Measure building the index from nothing too.")
+@click.option("--rounds", default=15, show_default=True, help="Pairs of timings for each command.")
+def main(cache: Path | None, million: bool, reindex: bool, rounds: int) -> None:
+    with tempfile.TemporaryDirectory(prefix="ledger-bench-") as name:
+        scratch = Path(name)
+        cache = (cache or scratch).absolute()
+        sizes = (SMALL, MEDIUM, LARGE, HUGE) if million else (SMALL, MEDIUM, LARGE)
+        ledgers = {size: cached(cache / str(size), partial(fleet.build, events=size)) for size in sizes}
+        ranked = cached(cache / "ranked", tracker.fill)
+        begin()
+        for title, how, target in (("Commands", Site.by_command, 1.2), ("In process", Site.in_process, None)):
+            print(f"{title}, right after a write: at {LARGE:,} events, beside {SMALL:,}")
+            measure_commands([copied(ledgers[size], scratch) for size in (LARGE, SMALL)], how, rounds, target)
+        print("Beside MLflow on SQLite")
+        tracker.measure_recording(scratch)
+        tracker.measure_ranking(copied(ranked, scratch))
+        print("Beside a ledger a tenth as long")
+        measure_growth("verify", {size: cost_of(LEDGER, "verify", ledgers[size] / "book") for size in sizes})
+        if reindex:
+            measure_growth("indexing", {size: cost_of_indexing(ledgers[size]) for size in sizes})
+
+
+if __name__ == "__main__":
+    main()
