@@ -41,6 +41,7 @@ class Reader:
         self.marks = Marks(repository.path)
         self._path = repository.path / (INDEX_NAME if repository.git.is_bare else f"ledger-{INDEX_NAME}")
         self._database: Database | None = None
+        self._past: Database | None = None  # of the last view with `at`: a report asks for many at one moment
         self._opened_file: int | None = None
         self._in_memory = False
         self._holds_lock = False
@@ -123,11 +124,12 @@ class Reader:
                 return view(Snapshot(database, time, self.fault))
             from ledger.views.indexing import rewound
 
-            past = rewound(database, seq)
+            earlier, self._past = self._past, None
+            past = rewound(database, seq, earlier)
         try:
             return view(Snapshot(past, time))
         finally:
-            past.close()
+            self._past = past
 
     def recovering(self, action: Callable[[], T]) -> T:
         """Runs an action that has no effect when it fails, on a fresh index and then one in memory if need be."""
@@ -151,9 +153,9 @@ class Reader:
                         self._path.with_name(self._path.name + suffix).unlink(missing_ok=True)
 
     def close(self) -> None:
-        if self._database is not None:
-            self._database.close()
-        self._database = None
+        for database in filter(None, (self._database, self._past)):
+            database.close()
+        self._database = self._past = None
 
     def _file(self) -> int | None:
         try:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import json
 from typing import TYPE_CHECKING
 
+from ledger.events.terms import number_of
 from ledger.rules.records import Experiment, ObjectiveRevision, Revision
 from ledger.rules.revisions import newest_first, standing
 from ledger.rules.state import need
+from ledger.views import lineage_tables
 from ledger.views.database import Database
 
 if TYPE_CHECKING:
@@ -109,9 +111,10 @@ def _add_imported(database: Database, event: Event) -> None:
 
 
 def _restand(database: Database, experiment: Experiment) -> None:
-    code = experiment.attested_code
-    if code is not None and code.tree != code.base:
-        database.execute("INSERT OR IGNORE INTO lineage VALUES (?, ?, ?)", (code.tree, code.base, experiment.id))
+    lineage_tables.update(database, experiment)
+    if "accepted" in (experiment.attested, experiment.verdict):
+        objective = need(database, ObjectiveRevision, experiment.objective).objective
+        database.execute("INSERT OR IGNORE INTO acceptances VALUES (?, ?)", (objective, number_of(experiment.id)))
     if experiment.status not in ("resolved", "retracted"):
         return
     counted = RESULTS if experiment.status == "resolved" else RETRACTED

@@ -13,7 +13,7 @@ import msgspec
 from ledger.rules.records import Record
 from ledger.rules.state import Changes, R
 
-VERSION = 2  # raise it with any change to a table, a record or a rule: older indexes are then rebuilt
+VERSION = 4  # raise it with any change to a table, a record or a rule: older indexes are then rebuilt
 _MOST_CACHED = 50_000
 _TABLES = {
     "position": "TABLE position (head TEXT, tree TEXT)",
@@ -30,16 +30,36 @@ _TABLES = {
     "standings": """TABLE standings (board, owner, code, score, ranked, standing, seq, title,
                     PRIMARY KEY (owner, board, code)) WITHOUT ROWID""",
     "lineage": "TABLE lineage (tree, base, experiment, PRIMARY KEY (tree, experiment)) WITHOUT ROWID",
+    "undermined": "TABLE undermined (tree PRIMARY KEY, retracted) WITHOUT ROWID",
+    "acceptances": "TABLE acceptances (objective, number, PRIMARY KEY (objective, number)) WITHOUT ROWID",
+    "record_counts": "TABLE record_counts (kind, status, count, PRIMARY KEY (kind, status)) WITHOUT ROWID",
+    "work_counts": """TABLE work_counts (role, objective, spent, count,
+                      PRIMARY KEY (role, objective, spent)) WITHOUT ROWID""",
 }
 _INDEXES = (
     "records_by_status ON records (kind, status) WHERE status IS NOT NULL",
     "work_in_order ON work (role, urgency DESC, priority DESC, since, objective, spent)",
+    "verdicts ON events (seq) WHERE type IN ('attestation.made', 'history.imported')",
+    "texts_by_event ON texts (seq)",
+    "work_tried ON work (role, spent) WHERE spent > 0",
+    "lineage_by_base ON lineage (base)",
     "boards_by_objective ON boards (objective, environment)",
     "samples_by_code ON samples (board, code, counted, value, seed)",
     "samples_by_experiment ON samples (experiment)",
     "standings_by_code ON standings (board, code)",
     "standings_in_order ON standings (board, ranked, score, seq)",
 )
+_COUNT = "INSERT INTO {0}_counts VALUES ({1}, {2}) ON CONFLICT DO UPDATE SET count = count + {2};".format
+_TRIGGERS = (
+    f"""record_added AFTER INSERT ON records WHEN new.status IS NOT NULL
+        BEGIN {_COUNT("record", "new.kind, new.status", 1)} END""",
+    f"""record_changed AFTER UPDATE ON records WHEN new.status != old.status
+        BEGIN {_COUNT("record", "old.kind, old.status", -1)} {_COUNT("record", "new.kind, new.status", 1)} END""",
+    f"work_added AFTER INSERT ON work BEGIN {_COUNT('work', 'new.role, new.objective, new.spent', 1)} END",
+    f"work_removed AFTER DELETE ON work BEGIN {_COUNT('work', 'old.role, old.objective, old.spent', -1)} END",
+)
+_SAVE = """INSERT INTO records VALUES (?, ?, ?, ?, ?)
+           ON CONFLICT DO UPDATE SET status = excluded.status, body = excluded.body, crc = excluded.crc"""
 
 
 class DamagedIndexError(sqlite3.DatabaseError):
@@ -93,14 +113,16 @@ class Database:
             return
         self.execute("PRAGMA journal_mode = WAL")
         with self.transaction(write=True):
-            for statement in (*_TABLES.values(), *(f"INDEX {index}" for index in _INDEXES)):
-                self.execute(f"CREATE {statement}")
+            for kind, definitions in (("", _TABLES.values()), ("INDEX", _INDEXES), ("TRIGGER", _TRIGGERS)):
+                for definition in definitions:
+                    self.execute(f"CREATE {kind} {definition}")
             self.execute(f"PRAGMA user_version = {VERSION}")
 
     def clear(self) -> None:
         self.execute("INSERT INTO search (search) VALUES ('delete-all')")
-        for table in _TABLES.keys() - {"search"}:
-            self.execute(f"DELETE FROM {table}")
+        for table in _TABLES:  # in order, as triggers write to the counts
+            if table != "search":
+                self.execute(f"DELETE FROM {table}")
         self._cache.clear()
 
     @contextmanager
@@ -164,7 +186,7 @@ class Database:
             )
             for (kind, name), record in changes.items()
         ]
-        self.executemany("INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?, ?)", rows)
+        self.executemany(_SAVE, rows)
 
     def event_bytes(self, seq: int) -> tuple[str, bytes]:
         event_id, body = self.execute("SELECT id, body FROM events WHERE seq = ?", (seq,)).fetchone() or (None, None)

@@ -6,6 +6,7 @@ from ledger.events.terms import hypothesis_of
 from ledger.rules.integration import retracted_results
 from ledger.rules.records import EventRef, Experiment, Hypothesis, Integration, Revision
 from ledger.rules.revisions import unresolved_result
+from ledger.views.lineage_tables import MOST_NAMED, retracted_below
 from ledger.views.snapshot import Snapshot, View
 
 
@@ -74,15 +75,8 @@ def _retraction_flags(integration: Integration, results: list[str]) -> list[Flag
 
 
 def _retracted_below(snapshot: Snapshot, experiment: Experiment) -> list[str]:
-    database = snapshot.database
-    bases = {code.base for code in experiment.measured if code.base}
-    if not bases or not database.one("SELECT 1 FROM records WHERE kind = 'Experiment' AND status = 'retracted'"):
-        return []
-    query = """WITH RECURSIVE below (tree, experiment) AS (
-                   VALUES (?, NULL) UNION SELECT base, lineage.experiment FROM lineage JOIN below USING (tree))
-               SELECT id FROM below CROSS JOIN records ON kind = 'Experiment' AND id = experiment
-               WHERE status = 'retracted' AND id != ?"""
-    return sorted({name for base in bases for name in database.column(query, base, experiment.id)})
+    names = retracted_below(snapshot.database, experiment)
+    return names[-MOST_NAMED:] + ["results before those too"] * (len(names) > MOST_NAMED)
 
 
 def _suspect_flags(snapshot: Snapshot, events: Iterable[EventRef]) -> list[Flag]:

@@ -1,5 +1,6 @@
 """The log, and finding what a name refers to."""
 
+import json
 import re
 from typing import Any
 
@@ -100,10 +101,10 @@ def log(snapshot: Snapshot, about: str | None, actor: str | None, event_type: st
     """Oldest first. A limit keeps the newest."""
     if actor is not None:
         snapshot.need(Actor, actor)
-    query = """SELECT seq FROM events WHERE (?1 IS NULL OR actor = ?1)
-               AND (?2 IS NULL OR type = ?2 OR instr(type, ?2 || '.') = 1) ORDER BY seq DESC LIMIT ?3"""
-    seqs = snapshot.database.column(query, actor, event_type, -1 if limit is None or about else limit)
+    wanted = "(?1 IS NULL OR actor = ?1) AND (?2 IS NULL OR type = ?2 OR instr(type, ?2 || '.') = 1)"
+    values: list[object] = [actor, event_type, -1 if limit is None else limit]
     if about:
-        wanted = set(seqs_about(snapshot, find(snapshot, about)))
-        seqs = [seq for seq in seqs if seq in wanted][:limit]
+        wanted += " AND seq IN (SELECT value FROM json_each(?4))"
+        values.append(json.dumps(seqs_about(snapshot, find(snapshot, about))))
+    seqs = snapshot.database.column(f"SELECT seq FROM events WHERE {wanted} ORDER BY seq DESC LIMIT ?3", *values)
     return Log([event_view(snapshot, snapshot.database.event(seq)) for seq in reversed(seqs)])

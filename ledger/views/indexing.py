@@ -5,10 +5,10 @@ from collections.abc import Callable
 from ledger.errors import VerificationError
 from ledger.events.codec import decode
 from ledger.rules import rulebook
-from ledger.rules.records import Actor
+from ledger.rules.records import ONLY, Actor, Tip
 from ledger.rules.state import need
 from ledger.storage.repository import Repository
-from ledger.trust.chain import Step
+from ledger.trust.chain import Step, next_seq
 from ledger.views import board_tables, text_tables, work_table
 from ledger.views.database import Database, Position
 
@@ -52,12 +52,21 @@ def catch_up(
     return fault
 
 
-def rewound(source: Database, last_seq: int) -> Database:
-    """An index in memory of the events up to `last_seq`, whose signatures `source` has already checked."""
-    database = Database(None)
-    database.prepare()
+def rewound(source: Database, last_seq: int, earlier: Database | None = None) -> Database:
+    """An index in memory of the events up to `last_seq`, whose signatures `source` has already checked.
+
+    An `earlier` result is carried forward if it can be, and closed if not.
+    """
+    tip = earlier.get(Tip, ONLY) if earlier else None
+    if earlier and tip and tip.seq <= last_seq and source.event_bytes(tip.seq)[0] == tip.event:
+        database = earlier
+    else:
+        if earlier:
+            earlier.close()
+        database = Database(None)
+        database.prepare()
     with database.transaction(write=True):
-        for seq in range(last_seq + 1):
+        for seq in range(next_seq(database), last_seq + 1):
             event = decode(source.event_bytes(seq)[1], "")
             key = need(database, Actor, event.actor).key if seq else event.data.key
             event = event._replace(key=key)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from ledger.events.terms import hypothesis_of
-from ledger.rules.records import Experiment, ObjectiveRevision, Revision
+from ledger.rules.records import Experiment, Revision
 from ledger.rules.revisions import standing
 from ledger.views.snapshot import Snapshot, View
 
@@ -37,15 +37,16 @@ def values_by_tree(
 def kept_experiments(snapshot: Snapshot, objective: str) -> list[Experiment]:
     """Acceptances that stand or await review, oldest first."""
     kept = []
-    for experiment in snapshot.database.every(Experiment):
+    # By when it began: a later review must not move a result past those that were built on it.
+    for number in snapshot.database.column("SELECT number FROM acceptances WHERE objective = ? ORDER BY 1", objective):
+        experiment = snapshot.need(Experiment, f"X{number}")
         if experiment.status == "resolved" and experiment.verdict == "accepted":
             stands = standing(snapshot.state, snapshot.need(Revision, experiment.revision)) == "accepted"
         else:
             stands = experiment.status == "unresolved" and experiment.attested == "accepted"
-        if stands and snapshot.need(ObjectiveRevision, experiment.objective).objective == objective:
+        if stands:
             kept.append(experiment)
-    # By when it began: a later review must not move a result past those that were built on it.
-    return sorted(kept, key=lambda experiment: int(experiment.id[1:]))
+    return kept
 
 
 def kept(snapshot: Snapshot, objective: str) -> list[Kept]:

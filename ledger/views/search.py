@@ -1,6 +1,5 @@
 """Full-text search over everything that people wrote, failures included."""
 
-import re
 from collections.abc import Collection
 from itertools import islice
 
@@ -9,9 +8,10 @@ from ledger.events.terms import hypothesis_of
 from ledger.rules.records import Experiment, Integration
 from ledger.rules.revisions import newest_first, standing
 from ledger.views import text_tables
+from ledger.views.database import DamagedIndexError
+from ledger.views.resemblance import MOST_WORDS, most_alike, quoted
 from ledger.views.snapshot import SHORT_ID, Snapshot, View
 
-_MOST_WORDS = 32
 _EXCERPT = 240
 _MATCHES = """SELECT seq, subject, texts.text FROM search JOIN texts ON texts.id = search.rowid
               WHERE search MATCH ? ORDER BY rank, seq DESC"""
@@ -37,9 +37,9 @@ def search(snapshot: Snapshot, text: str, limit: int | None) -> SearchResults:
     if not text.strip():
         raise InputError("empty_search", "There is nothing to search for.", "Give a word: ledger search warmup")
     text_tables.flush(snapshot.database)
-    words = [word for word in text.replace("\0", " ").split() if any(map(str.isalnum, word))][:_MOST_WORDS]
+    words = [word for word in text.replace("\0", " ").split() if any(map(str.isalnum, word))][:MOST_WORDS]
     most = -1 if limit is None else limit
-    query = " ".join(_quoted(word) + "*" for word in words)
+    query = " ".join(quoted(word) + "*" for word in words)
     rows = snapshot.database.execute(f"{_MATCHES} LIMIT ?", (query, most)).fetchall() if words else []
     if not rows:  # scripts without spaces, and punctuation, have no words to match
         scan = "SELECT seq, subject, text FROM texts WHERE instr(lower(text), lower(?)) ORDER BY seq DESC LIMIT ?"
@@ -49,13 +49,13 @@ def search(snapshot: Snapshot, text: str, limit: int | None) -> SearchResults:
 
 def related(snapshot: Snapshot, text: str, exclude: Collection[str], limit: int) -> list[Hit]:
     """Earlier attempts that share words with the text, one hit for each, the most alike first."""
-    words = list(dict.fromkeys(re.findall(r"\w{3,}", text.lower())))[:_MOST_WORDS]
-    if not words:
-        return []
-    text_tables.flush(snapshot.database)
-    rows = snapshot.database.execute(f"{_MATCHES} LIMIT ?", (" OR ".join(map(_quoted, words)), limit * 10)).fetchall()
+    database = snapshot.database
+    text_tables.flush(database)
     hits: dict[str, Hit] = {}
-    for row in rows:
+    for text_id in most_alike(database, text)[: limit * 10]:
+        row = database.execute("SELECT seq, subject, text FROM texts WHERE id = ?", (text_id,)).fetchone()
+        if row is None:
+            raise DamagedIndexError("The index has lost a text.")
         hit = _hit(snapshot, row)
         if (hit.hypothesis or hit.type == "history.imported") and hit.hypothesis not in exclude:
             hits.setdefault(hit.hypothesis or hit.text, hit)
@@ -66,8 +66,8 @@ def related(snapshot: Snapshot, text: str, exclude: Collection[str], limit: int)
 
 def recent(snapshot: Snapshot, objective: str, limit: int) -> list[Hit]:
     """The objective's latest verdicts and reported rows, for someone who has no text to compare yet."""
-    query = """SELECT seq, subject, text FROM texts JOIN events USING (seq)
-               WHERE type IN ('attestation.made', 'history.imported') ORDER BY texts.id DESC LIMIT ?"""
+    query = """SELECT seq, subject, text FROM events CROSS JOIN texts USING (seq)
+               WHERE type IN ('attestation.made', 'history.imported') ORDER BY seq DESC, texts.id DESC LIMIT ?"""
     hits = (_hit(snapshot, row) for row in snapshot.database.execute(query, (limit * 20,)).fetchall())
     ours = (
         hit
@@ -75,10 +75,6 @@ def recent(snapshot: Snapshot, objective: str, limit: int) -> list[Hit]:
         if objective == (snapshot.hypothesis(hit.hypothesis).objective if hit.hypothesis else hit.subject)
     )
     return list(islice(ours, limit))
-
-
-def _quoted(word: str) -> str:
-    return '"' + word.replace('"', '""') + '"'
 
 
 def _hit(snapshot: Snapshot, row: tuple[int, str | None, str], near: str = "") -> Hit:

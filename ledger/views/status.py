@@ -94,7 +94,7 @@ def status(snapshot: Snapshot) -> Status:
 
 
 def _counts(snapshot: Snapshot, kind: type[R]) -> dict[str, int]:
-    query = "SELECT status, count(*) FROM records WHERE kind = ? AND status IS NOT NULL GROUP BY status"
+    query = "SELECT status, count FROM record_counts WHERE kind = ?"
     counts = Counter(dict(snapshot.database.execute(query, (kind.__name__,)).fetchall()))
     for record in snapshot.state.changed(kind):  # by leases that have expired since the last event
         counts[getattr(need(snapshot.database, kind, record.id), "status", "")] -= 1

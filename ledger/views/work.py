@@ -60,7 +60,7 @@ def open_counts(snapshot: Snapshot) -> dict[WorkRole, int]:
     if is_held(snapshot.state, ONLY):
         return counts
     attempts = setting(snapshot.state, "work.attempts")
-    query = "SELECT role, objective, count(*) FROM work WHERE spent < ? GROUP BY role, objective"
+    query = "SELECT role, objective, count FROM work_counts WHERE spent < ?"
     for role, objective, count in snapshot.database.execute(query, (attempts,)).fetchall():
         counts[role] += 0 if is_held(snapshot.state, objective) else count
     for name in _under_lease(snapshot):
@@ -73,7 +73,7 @@ def open_counts(snapshot: Snapshot) -> dict[WorkRole, int]:
 
 def out_of_attempts(snapshot: Snapshot) -> list[str]:
     """Revisions that want an experiment but wait for an administrator."""
-    query = "SELECT subject FROM work WHERE role = 'experimenter' AND spent >= ? ORDER BY since"
+    query = "SELECT subject FROM work WHERE role = 'experimenter' AND spent > 0 AND spent >= ? ORDER BY since"
     spent = snapshot.database.column(query, setting(snapshot.state, "work.attempts"))
     for revision in snapshot.state.changed(Revision):  # by a lease that has expired since the last event
         query = "SELECT role FROM work WHERE hypothesis = ? AND subject = ?"
