@@ -167,6 +167,7 @@ class Journal:
     def close(self) -> None:
         with self._mutex:
             self.reader.close()
+            store.await_merge(self.repository)
 
     @contextmanager
     def _inside_commit(self) -> Iterator[None]:

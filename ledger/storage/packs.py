@@ -8,7 +8,7 @@ import hashlib
 import os
 import struct
 import zlib
-from collections import Counter
+from contextlib import ExitStack, suppress
 from itertools import accumulate
 from pathlib import Path
 
@@ -46,18 +46,18 @@ class Pack:
         if len(pack) >= _MOST_BYTES:
             raise InputError("batch_too_large", "One commit cannot hold over 2 GiB.", "Write smaller batches.")
         offsets = dict(zip(entries, accumulate(map(len, entries.values()), initial=12), strict=False))
-        oids, first_bytes = sorted(entries), Counter(oid[0] for oid in entries)
+        oids, first_bytes = sorted(entries), [0] * 256
+        for oid in oids:
+            first_bytes[oid[0]] += 1
         index = [
             b"\xfftOc\0\0\0\2",
-            struct.pack(">256I", *accumulate(first_bytes[byte] for byte in range(256))),
+            struct.pack(">256I", *accumulate(first_bytes)),
             *oids,
             struct.pack(f">{len(oids)}I", *(zlib.crc32(entries[oid]) for oid in oids)),
             struct.pack(f">{len(oids)}I", *(offsets[oid] for oid in oids)),
             pack[-20:],
         ]
-        name = f"pack-{pack[-20:].hex()}"
-        _publish(folder / f"{name}.pack", pack)
-        _publish(folder / f"{name}.idx", _sealed(b"".join(index)))
+        _publish(folder, f"pack-{pack[-20:].hex()}", {"pack": pack, "idx": _sealed(b"".join(index))})
         sync_folder(folder)
 
 
@@ -65,14 +65,22 @@ def _sealed(content: bytes) -> bytes:
     return content + hashlib.sha1(content, usedforsecurity=False).digest()
 
 
-def _publish(path: Path, content: bytes) -> None:
-    temporary = path.with_name("tmp_ledger")  # one name will do under the lock, and so kills leave one file at most
+def _publish(folder: Path, name: str, contents: dict[str, bytes]) -> None:
+    # Fixed names will do under the lock, and so kills cannot pile files up.
+    temporary = {suffix: f"{folder}/tmp_ledger_{suffix}" for suffix in contents}
     try:
-        with temporary.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(path)
+        with ExitStack() as stack:
+            files = [stack.enter_context(open(path, "wb")) for path in temporary.values()]
+            for file, content in zip(files, contents.values(), strict=True):
+                file.write(content)
+                file.flush()
+                with suppress(AttributeError, OSError):  # Linux starts writing now, so the waits below overlap
+                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            for file in files:
+                os.fsync(file.fileno())
+        for suffix, path in temporary.items():
+            os.replace(path, f"{folder}/{name}.{suffix}")
     except OSError:
-        temporary.unlink(missing_ok=True)
+        for path in temporary.values():
+            Path(path).unlink(missing_ok=True)
         raise

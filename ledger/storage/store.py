@@ -6,11 +6,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
+from threading import Thread
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import pygit2
 
 from ledger.errors import InputError, UnavailableError
+from ledger.storage import branch_file
 from ledger.storage.git_command import git
 from ledger.storage.lock import locked
 from ledger.storage.packs import Pack
@@ -18,6 +21,7 @@ from ledger.storage.places import is_in_use
 from ledger.storage.repository import REF, Repository, open_git
 from ledger.trust.growing_tree import GrowingTree
 from ledger.trust.layout import BRANCH
+from ledger.trust.trees import ObjectKind
 
 LOCK_NAME = "ledger.lock"
 MOST_PACKS = 64
@@ -31,6 +35,26 @@ class NewCommit(NamedTuple):
     author: str
     time: str
     message: str
+
+
+class _Trees:
+    """Keeps the trees of one commit for the next, which libgit2 would find only by searching every pack."""
+
+    def __init__(self, repository: Repository, pack: Pack) -> None:
+        self._repository, self._pack = repository, pack
+        self.added: dict[str, bytes] = {}
+
+    def read(self, oid: str, kind: ObjectKind, limit: int) -> bytes | None:
+        return _LAST_TREES.get(self._repository, {}).get(oid) or self._repository.read(oid, kind, limit)
+
+    def add(self, kind: ObjectKind, content: bytearray) -> bytes:
+        oid = self._pack.add(kind, content)
+        self.added[oid.hex()] = bytes(content)
+        return oid
+
+
+_LAST_TREES = WeakKeyDictionary[Repository, dict[str, bytes]]()
+_MERGES = WeakKeyDictionary[Repository, Thread]()
 
 
 @contextmanager
@@ -66,7 +90,8 @@ def new_repository(path: Path) -> Iterator[Repository]:
 def write_commit(repository: Repository, commit: NewCommit) -> tuple[str, str]:
     """Stores the commit durably, without moving the branch. Returns its id and its tree's."""
     pack = Pack()
-    growing = GrowingTree(repository, commit.base_tree, pack.add)
+    trees = _Trees(repository, pack)
+    growing = GrowingTree(trees, commit.base_tree, trees.add)
     for path, content in sorted(commit.files.items()):
         growing.add(path, pack.add("blob", content))
     tree = growing.id()
@@ -77,6 +102,7 @@ def write_commit(repository: Repository, commit: NewCommit) -> tuple[str, str]:
         "commit", f"tree {tree}\n{parent}author {author}\ncommitter {author}\n\n{commit.message}".encode()
     )
     pack.write(repository.path / _PACKS)
+    _LAST_TREES[repository] = trees.added
     return created.hex(), tree
 
 
@@ -85,11 +111,7 @@ def move_branch(repository: Repository, expected: str | None, commit: str) -> No
     if stale_lock.exists():
         time.sleep(0.2)  # a git command that is really running lets go within this time
         stale_lock.unlink(missing_ok=True)
-    with repository.git.transaction() as transaction:
-        transaction.lock_ref(REF)
-        if repository.head() != expected:
-            raise UnavailableError("busy", "Something else moved the ledger's branch just now.", "Try again.")
-        transaction.set_target(REF, commit)
+    branch_file.swap(repository, expected, commit)
 
 
 def keep_abandoned(repository: Repository, commit: str) -> str:
@@ -101,9 +123,25 @@ def keep_abandoned(repository: Repository, commit: str) -> str:
 
 
 def consolidate(repository: Repository) -> None:
-    """Merges small packs once there are many. Failing to loses nothing, so it is never an error."""
-    with suppress(UnavailableError, OSError):
-        if sum(name.endswith(".idx") for name in os.listdir(repository.path / _PACKS)) >= MOST_PACKS:
-            with locked(repository.path / "pack.lock", patience=0):
-                git(repository.path, "--git-dir=.", "repack", "-dnq", "--geometric=2", "--no-write-bitmap-index")
+    """Starts to merge small packs once there are many. Writing carries on meanwhile, unless it gets far ahead."""
+    with suppress(OSError, RuntimeError):  # no thread can start once Python is shutting down
+        packs = sum(name.endswith(".idx") for name in os.listdir(repository.path / _PACKS))
+        if repository not in _MERGES:
+            if packs >= MOST_PACKS:
+                merge = Thread(target=_merge, args=(repository.path,), daemon=False)
+                merge.start()
+                _MERGES[repository] = merge
+        elif packs >= 4 * MOST_PACKS or not _MERGES[repository].is_alive():
+            await_merge(repository)
             repository.reopen()
+
+
+def await_merge(repository: Repository) -> None:
+    if (merge := _MERGES.pop(repository, None)) is not None:
+        merge.join()
+
+
+def _merge(path: Path) -> None:
+    """Failing loses nothing, so it is never an error."""
+    with suppress(UnavailableError, OSError), locked(path / "pack.lock", patience=0):
+        git(path, "--git-dir=.", "repack", "-dnq", "--geometric=2", "--no-write-bitmap-index")
