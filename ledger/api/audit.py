@@ -8,12 +8,13 @@ from ledger.events.keys import key_fingerprint
 from ledger.events.terms import ActorKind, Role
 from ledger.rules.actors import all_actors
 from ledger.rules.records import ONLY, Experiment, Revision, Tip
-from ledger.rules.state import Draft, state_digest
-from ledger.storage.history import commits_since, estimated_events, read_history
+from ledger.rules.state import CompactState
+from ledger.storage.history import Workers, commits_since, estimated_events
 from ledger.storage.places import StrPath
 from ledger.storage.repository import Repository
 from ledger.storage.urls import is_url
 from ledger.trust.checkpoint import Checkpoint
+from ledger.trust.commits import Commit
 from ledger.views.snapshot import View
 from ledger.views.status import Fault
 
@@ -71,7 +72,7 @@ def verify(
 ) -> Audit:
     """Checks every commit, signature and rule. `path` may be a URL. A fault is reported in the result, not raised."""
     pinned = None if checkpoint is None else Checkpoint.parse(checkpoint)
-    state, repairs = Draft(), list[Repair]()
+    state, repairs = CompactState(), list[Repair]()
     with _opened(path) as repository:
         try:
             _replay(repository, state, repairs, pinned, jobs, progress)
@@ -90,15 +91,22 @@ def _opened(path: StrPath | None) -> AbstractContextManager[Repository]:
 
 def _replay(
     repository: Repository,
-    state: Draft,
+    state: CompactState,
     repairs: list[Repair],
     pinned: Checkpoint | None,
     jobs: int | None,
     progress: Progress | None,
 ) -> None:
-    commits, _ = commits_since(repository, repository.head() or "", None)
-    total, done = estimated_events(repository, commits[-1].tree), 0
-    with read_history(repository, None, commits, jobs) as history:
+    with Workers(repository, jobs) as workers:
+
+        def get_ready(head: Commit) -> None:
+            workers.start()
+            if progress:
+                progress(0, estimated_events(repository, head.tree))
+
+        commits, _ = commits_since(repository, repository.head() or "", None, get_ready)
+        total, done = estimated_events(repository, commits[-1].tree), 0
+        history = workers.read(None, commits)
         from ledger.trust.replay import replay  # pydantic loads while the workers get going
 
         for _, steps, changes in replay(state, repository, None, history):
@@ -107,7 +115,7 @@ def _replay(
                     pinned.check_event(event.seq, event.id)
                 if event.type == "ledger.repaired":
                     repairs.append(Repair(event.seq, event.actor, event.data.commits, event.data.reason))
-            state.changes.update(changes)
+            state.save(changes)
             done += len(steps)
             if progress:
                 progress(done, total)
@@ -115,7 +123,7 @@ def _replay(
         pinned.check_length(done)
 
 
-def _report(state: Draft, repairs: list[Repair], pinned: Checkpoint | None, fault: Fault | None) -> Audit:
+def _report(state: CompactState, repairs: list[Repair], pinned: Checkpoint | None, fault: Fault | None) -> Audit:
     tip = state.get(Tip, ONLY)
     enrolments = [
         Enrolment(
@@ -133,17 +141,17 @@ def _report(state: Draft, repairs: list[Repair], pinned: Checkpoint | None, faul
     ]
     decisions = [
         SelfDecision(one.judged, one.experimenter, one.id)
-        for one in state.changed(Experiment)
+        for one in state.every(Experiment)
         if one.judged is not None and one.judge == one.experimenter
     ]
-    decisions += [SelfDecision(*one.self_decided, one.id) for one in state.changed(Revision) if one.self_decided]
+    decisions += [SelfDecision(*one.self_decided, one.id) for one in state.every(Revision) if one.self_decided]
     return Audit(
         ok=fault is None,
         fault=fault,
         ledger=tip.ledger if tip else None,
         events=tip.seq + 1 if tip else 0,
         head=tip.event if tip else None,
-        state=state_digest(state.changes.values()),
+        state=state.digest(),
         founder=enrolments[0].actor if enrolments else None,
         founder_fingerprint=enrolments[0].fingerprint if enrolments else None,
         enrolments=sorted(enrolments, key=lambda one: one.seq),

@@ -1,6 +1,7 @@
 """How the rules see state: records by kind and id, with changes kept apart until they are accepted."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, Protocol, TypeVar
 
@@ -12,6 +13,7 @@ from ledger.rules.records import Counter, Record, Setting
 
 R = TypeVar("R", bound=Record)
 Changes = dict[tuple[type[Record], str], Any]
+_MOST_RECENT = 5000
 
 
 class State(Protocol):
@@ -42,6 +44,45 @@ class Draft:
 
     def changed(self, kind: type[R]) -> Iterator[R]:
         return (record for record in self.changes.values() if type(record) is kind)
+
+
+class CompactState:
+    """A whole state in memory. Records that have not been touched lately are kept encoded, at a third of the size."""
+
+    def __init__(self) -> None:
+        self._recent: Changes = {}
+        self._encoded: dict[type[Record], dict[str, bytes]] = defaultdict(dict)
+
+    def get(self, kind: type[R], record_id: str) -> R | None:
+        record: R | None = self._recent.get((kind, record_id))
+        if record is None and (body := self._encoded[kind].get(record_id)):
+            record = self._recent[kind, record_id] = msgspec.json.decode(body, type=kind)
+        return record
+
+    def save(self, changes: Changes) -> None:
+        self._recent.update(changes)
+        if len(self._recent) > _MOST_RECENT:
+            self._encode()
+
+    def every(self, kind: type[R]) -> Iterator[R]:
+        self._encode()
+        return map(msgspec.json.Decoder(kind).decode, self._encoded[kind].values())
+
+    def digest(self) -> str:
+        self._encode()
+        digest = hashlib.sha256()
+        for kind in sorted(self._encoded, key=lambda kind: kind.__name__):
+            name, bodies = kind.__name__.encode(), self._encoded[kind]
+            for record_id in sorted(bodies):
+                digest.update(name + bodies[record_id])
+        return digest.hexdigest()
+
+    def _encode(self) -> None:
+        buffer, encoder = bytearray(), msgspec.json.Encoder()  # `encode` would leave spare room in every result
+        for (kind, record_id), record in self._recent.items():
+            encoder.encode_into(record, buffer)
+            self._encoded[kind][record_id] = bytes(buffer)
+        self._recent.clear()
 
 
 _WHERE_TO_LOOK = {"Actor": "ledger actor list", "Objective": "ledger objective list"}
@@ -80,7 +121,6 @@ def claim_id(draft: Draft, stated: str) -> None:
 
 def state_digest(records: Iterable[Record]) -> str:
     """Equal for equal states, within one release."""
-    digest = hashlib.sha256()
-    for record in sorted(records, key=lambda record: (type(record).__name__, record.id)):
-        digest.update(type(record).__name__.encode() + msgspec.json.encode(record))
-    return digest.hexdigest()
+    state = CompactState()
+    state.save({(type(record), record.id): record for record in records})
+    return state.digest()

@@ -7,11 +7,10 @@ import pickle
 import re
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import cycle, islice
-from pathlib import Path
 from threading import Thread
 from typing import IO
 
@@ -19,6 +18,7 @@ import pygit2
 
 from ledger.errors import InputError, UnavailableError, VerificationError
 from ledger.events.terms import MAX_EVENT_BYTES
+from ledger.storage.commit_list import CommitList
 from ledger.storage.git_command import GitFailedError, git
 from ledger.storage.repository import Repository
 from ledger.trust.commits import Commit, Reading, read_commit, read_commits
@@ -32,13 +32,21 @@ _WORKER = f"import sys; sys.path[:] = sys.argv[2:]; import {__name__} as module;
 
 _Task = tuple[str | None, list[str], int, int]  # the parent's tree; consecutive commits' trees; share; shares
 
+# By default libgit2 keeps whole packs mapped and 256 MiB of objects, in each process. A history is read only once.
+pygit2.settings.mwindow_size = 2 << 20
+pygit2.settings.mwindow_mapped_limit = 32 << 20
+pygit2.settings.cache_max_size(4 << 20)
 
-def commits_since(repository: Repository, head: str, known: str | None) -> tuple[list[Commit], bool]:
+
+def commits_since(
+    repository: Repository, head: str, known: str | None, when_long: Callable[[Commit], object] | None = None
+) -> tuple[Sequence[Commit], bool]:
     """The commits after `known`, oldest first, and whether it was met. If not, they are the whole history.
 
+    `when_long` is called once, with the head, if they turn out to be many.
     Parents are read from the commits' own bytes, so grafts and replacements change nothing.
     """
-    commits = []
+    commits = CommitList()
     current: str | None = head
     while current is not None and current != known:
         try:
@@ -49,9 +57,11 @@ def commits_since(repository: Repository, head: str, known: str | None) -> tuple
             header = None
         if header is None:
             raise _unreadable(repository, current)
-        commits.append(Commit(current, header[1].decode(), header[3] is not None))
+        commits.prepend(Commit(current, header[1].decode(), header[3] is not None))
+        if when_long and len(commits) == _WORTH_PROCESSES:
+            when_long(commits[-1])
         current = header[2].decode() if header[2] else None
-    return commits[::-1], current is not None
+    return commits, current is not None
 
 
 def _header_of(repository: Repository, commit: str) -> bytes:
@@ -84,26 +94,49 @@ def read_history(
     repository: Repository, parent_tree: str | None, commits: Sequence[Commit], jobs: int | None = None
 ) -> Iterator[Iterator[tuple[Commit, Reading]]]:
     """Gives each commit with its reading against its parent. Any processes start work at once."""
-    events = (
-        estimated_events(repository, commits[-1].tree) - estimated_events(repository, parent_tree) if commits else 0
-    )
-    if jobs is None:
-        jobs = min(_cores(), _MOST_PROCESSES) if events >= _WORTH_PROCESSES else 1
-    size = min(_TASK_EVENTS, _TASK_EVENTS * len(commits) // max(events, 1))
-    step, shares = (size, 1) if size else (1, jobs)
-    runs = [commits[at : at + step] for at in range(0, len(commits), step)]
-    parents = [parent_tree, *(run[-1].tree for run in runs)]
-    tasks = [
-        (parent, [commit.tree for commit in run], share, shares)
-        for parent, run in zip(parents, runs, strict=False)
-        for share in range(shares)
-    ]
-    with ExitStack() as stack:
-        answers: Iterator[list[Reading]] = map(partial(_answer, repository), tasks)
-        if jobs > 1:
-            pipes = _start_workers(stack, repository.path, [tasks[number::jobs] for number in range(jobs)])
-            answers = map(_receive, islice(cycle(pipes), len(tasks)))
-        yield (pair for run in runs for pair in zip(run, map(_join, *islice(answers, shares)), strict=True))
+    with Workers(repository, jobs) as workers:
+        yield workers.read(parent_tree, commits)
+
+
+class Workers(ExitStack):
+    """The processes for one `read`. Starting them beforehand lets them load while the commits are walked."""
+
+    def __init__(self, repository: Repository, jobs: int | None) -> None:
+        super().__init__()
+        self._repository, self._jobs = repository, jobs
+        self._started: list[subprocess.Popen[bytes]] = []
+
+    def start(self) -> None:
+        """Plain child processes, as multiprocessing would re-run a calling script that has no main guard."""
+        jobs = self._jobs or min(_cores(), _MOST_PROCESSES)
+        command = [sys.executable, "-c", _WORKER, str(self._repository.path), *sys.path]
+        while jobs > 1 and len(self._started) < jobs:
+            worker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+            self._started.append(self.enter_context(worker))
+            self.callback(worker.kill)
+
+    def read(self, parent_tree: str | None, commits: Sequence[Commit]) -> Iterator[tuple[Commit, Reading]]:
+        repository, last_tree = self._repository, commits[-1].tree if commits else parent_tree
+        events = estimated_events(repository, last_tree) - estimated_events(repository, parent_tree)
+        if self._jobs or events >= _WORTH_PROCESSES:
+            self.start()
+        jobs = len(self._started)
+        size = min(_TASK_EVENTS, _TASK_EVENTS * len(commits) // max(events, 1))
+        step, shares = (size, 1) if size else (1, jobs or 1)
+        starts = range(0, len(commits), step)
+
+        def task(number: int) -> _Task:
+            at = starts[number // shares]
+            trees = [commit.tree for commit in commits[at : at + step]]
+            return commits[at - 1].tree if at else parent_tree, trees, number % shares, shares
+
+        numbers = range(len(starts) * shares)
+        answers: Iterator[list[Reading]] = map(partial(_answer, repository), map(task, numbers))
+        for first, worker in enumerate(self._started):
+            Thread(target=_send, args=(worker.stdin, map(task, numbers[first::jobs])), daemon=True).start()
+        if jobs:
+            answers = map(_receive, islice(cycle(one.stdout for one in self._started if one.stdout), len(numbers)))
+        return zip(commits, (one for _ in starts for one in map(_join, *islice(answers, shares))), strict=True)
 
 
 def _cores() -> int:
@@ -128,23 +161,10 @@ def _join(*pieces: Reading) -> Reading:
     return entries, flaw
 
 
-def _start_workers(stack: ExitStack, path: Path, shares: list[list[_Task]]) -> list[IO[bytes]]:
-    """Plain child processes, as multiprocessing would re-run a calling script that has no main guard."""
-    pipes = []
-    for tasks in shares:
-        command = [sys.executable, "-c", _WORKER, str(path), *sys.path]
-        worker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-        stack.enter_context(worker)
-        stack.callback(worker.kill)
-        assert worker.stdout
-        pipes.append(worker.stdout)
-        Thread(target=_send, args=(worker.stdin, tasks), daemon=True).start()
-    return pipes
-
-
-def _send(pipe: IO[bytes], tasks: list[_Task]) -> None:
+def _send(pipe: IO[bytes], tasks: Iterable[_Task]) -> None:
     with suppress(OSError, ValueError), pipe:  # a worker that has ended is noticed by `_receive`
-        pickle.dump(tasks, pipe)
+        for task in tasks:
+            pickle.dump(task, pipe)
 
 
 def _receive(pipe: IO[bytes]) -> list[Reading]:
@@ -162,6 +182,7 @@ def serve(path: str) -> None:
     gc.disable()  # readings hold no cycles
     with suppress(OSError, AttributeError):  # Linux only: room for a few answers, so that neither side idles
         fcntl.fcntl(sys.stdout, fcntl.F_SETPIPE_SZ, 1 << 20)
-    for task in pickle.load(sys.stdin.buffer):
-        sys.stdout.buffer.write(pickle.dumps(_answer(repository, task)))
-        sys.stdout.buffer.flush()
+    with suppress(EOFError):
+        while True:
+            sys.stdout.buffer.write(pickle.dumps(_answer(repository, pickle.load(sys.stdin.buffer))))
+            sys.stdout.buffer.flush()
