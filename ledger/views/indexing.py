@@ -34,6 +34,7 @@ def catch_up(
     commits, continues = commits_since(repository, head, database.position.head)
     total = estimated_events(repository, commits[-1].tree) if commits else 0
     fault = None
+    database.execute("PRAGMA cache_size = -32000")  # KiB; with less, a long run writes each page out many times
     with database.transaction(write=True):
         if not continues:
             database.clear()

@@ -1,8 +1,10 @@
 """Boards that rank like with like."""
 
+import math
+
 from ledger.events.terms import Direction, hypothesis_of
 from ledger.rules.records import Experiment, Integration, Objective, ObjectiveRevision, Revision
-from ledger.stats.intervals import Estimate, estimate_difference, estimate_mean
+from ledger.stats.intervals import Estimate, estimate_difference, estimate_mean, mean
 from ledger.views.board_tables import BASELINE, RESULTS, UNLEASED, base_of, code_of, values_of
 from ledger.views.database import DamagedIndexError
 from ledger.views.flags import Flag, distinct, experiment_flags, revision_flags
@@ -87,15 +89,15 @@ def _board(
 
 def _rows(snapshot: Snapshot, board: int, direction: Direction, everything: bool, limit: int | None) -> list[Row]:
     found = snapshot.database.execute(
-        f"""SELECT owner, code, standing, title FROM standings WHERE board = ? {"" if everything else "AND ranked = 1"}
-            ORDER BY score, seq LIMIT ?""",
+        f"""SELECT owner, code, standing, title, score FROM standings
+            WHERE board = ? {"" if everything else "AND ranked = 1"} ORDER BY score, seq LIMIT ?""",
         (board, -1 if limit is None else limit),
     ).fetchall()
     rows = []
-    for owner, code, standing, title in found:
+    for owner, code, standing, title, score in found:
         values = values_of(snapshot.database, board, code, RESULTS if title is None else UNLEASED)
-        if not values or not all(isinstance(value, float) for value in values):
-            raise DamagedIndexError("The index has lost a row's samples.")
+        if not _agree(values, score, direction):
+            raise DamagedIndexError("A row's samples in the index do not give its score.")
         if title is None:
             rows.append(_result_row(snapshot, board, direction, snapshot.need(Revision, owner), code, standing, values))
         else:
@@ -103,6 +105,16 @@ def _rows(snapshot: Snapshot, board: int, direction: Direction, everything: bool
             tree = code if owner == BASELINE != code else None
             rows.append(Row(title=title, value=value, n=len(values), interval=interval, standing=standing, tree=tree))
     return rows
+
+
+def _agree(values: list[float], score: object, direction: Direction) -> bool:
+    """The score was stored apart from the samples, so it serves as their checksum."""
+    if not values or not all(isinstance(value, float) and math.isfinite(value) for value in values):
+        return False
+    if (largest := max(map(abs, values))) * len(values) > 1e308:  # SQLite's sum may have overflowed
+        return True
+    expected = mean(values) if direction == "minimize" else -mean(values)
+    return isinstance(score, float) and abs(score - expected) <= 1e-9 * largest + 1e-300
 
 
 def _result_row(
@@ -116,6 +128,8 @@ def _result_row(
 ) -> Row:
     experiments = (snapshot.need(Experiment, name) for name in revision.experiments)
     results = [one for one in experiments if one.status == "resolved" and code_of(one) == code]
+    if not results or standing not in ("accepted", "rejected"):
+        raise DamagedIndexError("A row in the index matches no result.")
     first, last = results[0], results[-1]
     base = values_of(snapshot.database, board, base_of(last))
     if not base and last.tree is None:

@@ -8,8 +8,7 @@ from ledger.events.terms import hypothesis_of
 from ledger.rules.records import Experiment, Integration
 from ledger.rules.revisions import newest_first, standing
 from ledger.views import text_tables
-from ledger.views.database import DamagedIndexError
-from ledger.views.resemblance import MOST_WORDS, most_alike, quoted
+from ledger.views.resemblance import MOST_WORDS, Text, most_alike, quoted
 from ledger.views.snapshot import SHORT_ID, Snapshot, View
 
 _EXCERPT = 240
@@ -49,13 +48,9 @@ def search(snapshot: Snapshot, text: str, limit: int | None) -> SearchResults:
 
 def related(snapshot: Snapshot, text: str, exclude: Collection[str], limit: int) -> list[Hit]:
     """Earlier attempts that share words with the text, one hit for each, the most alike first."""
-    database = snapshot.database
-    text_tables.flush(database)
+    text_tables.flush(snapshot.database)
     hits: dict[str, Hit] = {}
-    for text_id in most_alike(database, text)[: limit * 10]:
-        row = database.execute("SELECT seq, subject, text FROM texts WHERE id = ?", (text_id,)).fetchone()
-        if row is None:
-            raise DamagedIndexError("The index has lost a text.")
+    for row in most_alike(snapshot.database, text, limit * 5):
         hit = _hit(snapshot, row)
         if (hit.hypothesis or hit.type == "history.imported") and hit.hypothesis not in exclude:
             hits.setdefault(hit.hypothesis or hit.text, hit)
@@ -66,8 +61,10 @@ def related(snapshot: Snapshot, text: str, exclude: Collection[str], limit: int)
 
 def recent(snapshot: Snapshot, objective: str, limit: int) -> list[Hit]:
     """The objective's latest verdicts and reported rows, for someone who has no text to compare yet."""
-    query = """SELECT seq, subject, text FROM events CROSS JOIN texts USING (seq)
-               WHERE type IN ('attestation.made', 'history.imported') ORDER BY seq DESC, texts.id DESC LIMIT ?"""
+    # Without the plus sign, SQLite will not look up a rowid in the index of a column that has no type.
+    query = """SELECT texts.seq, subject, text FROM events CROSS JOIN texts ON texts.seq = +events.seq
+               WHERE type IN ('attestation.made', 'history.imported')
+               ORDER BY events.seq DESC, texts.id DESC LIMIT ?"""
     hits = (_hit(snapshot, row) for row in snapshot.database.execute(query, (limit * 20,)).fetchall())
     ours = (
         hit
@@ -77,7 +74,7 @@ def recent(snapshot: Snapshot, objective: str, limit: int) -> list[Hit]:
     return list(islice(ours, limit))
 
 
-def _hit(snapshot: Snapshot, row: tuple[int, str | None, str], near: str = "") -> Hit:
+def _hit(snapshot: Snapshot, row: Text, near: str = "") -> Hit:
     seq, subject, text = row
     event_type, actor = snapshot.database.execute("SELECT type, actor FROM events WHERE seq = ?", (seq,)).fetchone()
     revision = outcome = None

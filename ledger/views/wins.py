@@ -85,7 +85,8 @@ class _Judge:
 
     def _boards(self, metric: str, *codes: str) -> list[int]:
         """Those on which all of the codes were measured, newest first."""
-        has = " AND EXISTS (SELECT 1 FROM samples WHERE board = id AND code = ? AND counted >= 0)" * len(codes)
+        # The plus sign lets SQLite use the index of samples.
+        has = " AND EXISTS (SELECT 1 FROM samples WHERE board = +id AND code = ? AND counted >= 0)" * len(codes)
         query = f"SELECT id FROM boards WHERE objective = ? AND metric = ? {has} ORDER BY seq DESC"
         return self._snapshot.database.column(query, self._objective.name, metric, *codes)
 
