@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
     Publish = Callable[[Transaction, str], None]  # returns once the remote has the commit
 
+_COUNT_PACKS_EVERY = 8  # events
+
 
 class Call(NamedTuple):
     """A command as it was asked for, by which a repeat of it is known."""
@@ -212,7 +214,7 @@ class Journal:
                 if self._spoiled is not None and isinstance(self._spoiled.__cause__, Exception):
                     self.reader.discard(self._spoiled.__cause__)
                 self._open = self._spoiled = None
-        if recorded:
+        if recorded and any(seq % _COUNT_PACKS_EVERY == 0 for seq in transaction.seqs):
             store.consolidate(repository)
 
     def _record(self, transaction: Transaction, head: str | None, publish: Publish | None) -> None:

@@ -35,7 +35,9 @@ class Pack:
             header.append(rest & 127)
             rest >>= 7
         # Setting up zlib's default window takes longer than compressing an event.
-        compressor = zlib.compressobj(1, wbits=10, memLevel=4) if size < 2048 else zlib.compressobj(1)
+        # Trees are mostly hashes, and become deltas when packs merge.
+        level = 0 if kind == "tree" else 1
+        compressor = zlib.compressobj(level, wbits=10, memLevel=4) if size < 2048 or not level else zlib.compressobj(1)
         self._entries[oid] = bytes(header) + compressor.compress(content) + compressor.flush()
         return oid
 
