@@ -12,7 +12,7 @@ class ProgressBar:
         self._progress.start()
 
     def show(self, done: int, total: int) -> None:
-        if done - self._shown >= 100:
+        if abs(done - self._shown) >= 100:  # a view of the past counts from 0 again
             self._shown = done
             self._progress.update(self._task, completed=done, total=max(done, total))
 

@@ -125,7 +125,7 @@ class Reader:
             from ledger.views.indexing import rewound
 
             earlier, self._past = self._past, None
-            past = rewound(database, seq, earlier)
+            past = rewound(database, seq, earlier, self.progress)
         try:
             return view(Snapshot(past, time))
         finally:

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -86,9 +86,13 @@ _EVENT = msgspec.json.Decoder(StoredEvent)
 
 
 class Database:
-    def __init__(self, path: Path | None) -> None:
-        """With no path, the index lives in memory. Call `prepare` under the ledger's lock unless it is ready."""
-        self._connection = sqlite3.connect(path or ":memory:", 60, isolation_level=None, check_same_thread=False)
+    def __init__(self, path: Path | Literal[""] | None) -> None:
+        """Call `prepare` under the ledger's lock unless it is ready.
+
+        With no path, the index lives in memory. With an empty one, what outgrows its cache goes to a temporary file.
+        """
+        name = ":memory:" if path is None else path
+        self._connection = sqlite3.connect(name, 60, isolation_level=None, check_same_thread=False)
         self.execute = self._connection.execute
         self.executemany = self._connection.executemany
         self.close = self._connection.close

@@ -12,6 +12,8 @@ from ledger.trust.chain import Step, next_seq
 from ledger.views import board_tables, text_tables, work_table
 from ledger.views.database import Database, Position
 
+_ROOM = "PRAGMA cache_size = -32000"  # KiB; with less, a long run writes each page out many times
+
 
 def add_step(database: Database, step: Step) -> None:
     event = step.event
@@ -34,7 +36,7 @@ def catch_up(
     commits, continues = commits_since(repository, head, database.position.head)
     total = estimated_events(repository, commits[-1].tree) if commits else 0
     fault = None
-    database.execute("PRAGMA cache_size = -32000")  # KiB; with less, a long run writes each page out many times
+    database.execute(_ROOM)
     with database.transaction(write=True):
         if not continues:
             database.clear()
@@ -53,8 +55,10 @@ def catch_up(
     return fault
 
 
-def rewound(source: Database, last_seq: int, earlier: Database | None = None) -> Database:
-    """An index in memory of the events up to `last_seq`, whose signatures `source` has already checked.
+def rewound(
+    source: Database, last_seq: int, earlier: Database | None = None, progress: Callable[[int, int], None] | None = None
+) -> Database:
+    """A temporary index of the events up to `last_seq`, whose signatures `source` has already checked.
 
     An `earlier` result is carried forward if it can be, and closed if not.
     """
@@ -64,7 +68,8 @@ def rewound(source: Database, last_seq: int, earlier: Database | None = None) ->
     else:
         if earlier:
             earlier.close()
-        database = Database(None)
+        database = Database("")
+        database.execute(_ROOM)
         database.prepare()
     with database.transaction(write=True):
         for seq in range(next_seq(database), last_seq + 1):
@@ -72,6 +77,8 @@ def rewound(source: Database, last_seq: int, earlier: Database | None = None) ->
             key = need(database, Actor, event.actor).key if seq else event.data.key
             event = event._replace(key=key)
             add_step(database, Step(event, rulebook.apply(database, event)))
+            if progress:
+                progress(seq + 1, last_seq + 1)
         database.position = source.position
         text_tables.flush(database)
     return database
