@@ -1,7 +1,6 @@
 """Holding a target's commits to their evidence: check and hooks."""
 
 import os
-import sys
 from pathlib import Path
 
 import click
@@ -10,6 +9,7 @@ from ledger.adoption import checking, installing
 from ledger.views.narrative import count
 
 from .. import options
+from ..piped import piped_text
 from ..session import Session
 
 _repository = click.argument("repository", required=False, type=click.Path(exists=True, file_okay=False))
@@ -40,7 +40,7 @@ def check(
     if message:
         done = checking.check_staged(lambda: session.book, Path(subject or ""), ledger_id=ledger_id)
     else:
-        commits = sys.stdin.read().split() if subject is None else subject
+        commits = piped_text().split() if subject is None else subject
         done = checking.check(lambda: session.book, commits, ledger_id=ledger_id, require=require)
     for warning in done.warnings:
         session.warn(warning)

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from ledger.api.reader import INDEX_NAME, Progress, clock
 from ledger.errors import InputError
 from ledger.storage import store
+from ledger.storage.bundles import is_bundle, unbundle
 from ledger.storage.marks import Marks
 from ledger.storage.places import common_git_folder
 from ledger.storage.remote import FETCHED, Remote
@@ -26,13 +27,14 @@ def clone(url: str, path: Path | None, progress: Progress | None) -> Path:
     with store.new_repository(path) as repository:
         try:
             remote = Remote(repository, url)
-            valid = _verify(repository, _fetch(remote), progress)
+            valid = _verify(repository, unbundle(repository, url) if is_bundle(url) else _fetch(remote), progress)
         except BaseException:
             if is_new:
                 shutil.rmtree(path, ignore_errors=True)
             raise
         marks = Marks(repository.path)
-        marks.set_remote(remote.url)
+        if not is_bundle(url):  # a file cannot take a push
+            marks.set_remote(remote.url)
         store.move_branch(repository, None, valid)
         marks.set_verified(valid)
         marks.set_synced(clock())

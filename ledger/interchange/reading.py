@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from msgspec import Struct, field
 
 from ledger.errors import InputError
-from ledger.events.terms import Direction
+from ledger.events.terms import MAX_EVENT_BYTES, Direction
 from ledger.interchange.columns import (
     Columns,
     column_named,
@@ -17,6 +17,7 @@ from ledger.interchange.columns import (
     metric_named,
     with_numbers,
 )
+from ledger.interchange.exported import read_exported
 from ledger.interchange.json_lines import is_json_lines, read_json_lines
 from ledger.interchange.rows import Row, read_rows
 from ledger.interchange.sections import MAX_LINES, Layout, Remarks, Section, fold, listing
@@ -44,6 +45,8 @@ class Log(Struct, frozen=True):
 def read_log(content: bytes, layout: Layout, known_metrics: Sequence[str] = ()) -> Log:
     """A column named like one of `known_metrics` is preferred as the metric."""
     lines, remarks = _lines(content), Remarks()
+    if exported := read_exported(lines, layout, noted := Remarks()):
+        return Log([Series(exported.metric, exported.rows, {exported.direction})], noted.warnings())
     found = read_json_lines(lines, remarks) if is_json_lines(lines) else read_tables(lines, layout, remarks)
     sections = [section for section in found if section.records]
     series: dict[str, Series] = {}
@@ -93,6 +96,9 @@ def _lines(content: bytes) -> list[str]:
     lines = text.split("\n" if "\n" in text else "\r", MAX_LINES)
     if lines[MAX_LINES:] and lines[-1]:
         raise InputError("log_too_large", f"The file has over {MAX_LINES:,} lines.", "Import it in parts.")
+    for number, one in enumerate(lines, 1):
+        if len(one) > MAX_EVENT_BYTES:  # before it is split into millions of cells
+            raise InputError("log_too_large", f"Line {number} is too long to record.", "Shorten or remove it.")
     return [line.lstrip("\ufeff").rstrip("\r").replace("\r", " ") for line in lines]
 
 

@@ -93,6 +93,12 @@ class Signer:
             )
         return done.stdout
 
+    def sign_bare(self, message: bytes) -> bytes:
+        """A plain Ed25519 signature, for formats other than ours."""
+        from ledger.storage.ssh_agent import sign_with_agent
+
+        return sign_with_agent(self.key, message) if self._private is None else self._private.sign(message)
+
 
 def _read(path: Path) -> str:
     try:
@@ -106,9 +112,9 @@ def _read(path: Path) -> str:
 
 def _public_half(path: Path, armoured: str) -> str:
     """An encrypted OpenSSH key file carries its public key in the clear."""
-    blob = base64.b64decode("".join(line for line in armoured.splitlines() if "-----" not in line))
-    _, found, rest = blob.partition(WIRE_PREFIX)
-    if not found:
+    inside = armoured.partition("-----BEGIN OPENSSH PRIVATE KEY-----")[2].partition("-----END OPENSSH")[0]
+    _, found, rest = base64.b64decode(inside.encode()).partition(WIRE_PREFIX)
+    if not found or len(rest) < 32:
         raise _not_ed25519(path)
     return spell_key(rest[:32])
 

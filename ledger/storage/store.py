@@ -15,6 +15,7 @@ import pygit2
 from ledger.errors import InputError, UnavailableError
 from ledger.storage import branch_file
 from ledger.storage.git_command import git
+from ledger.storage.git_memory import STREAM_LARGE_BLOBS
 from ledger.storage.lock import locked
 from ledger.storage.packs import Pack
 from ledger.storage.places import is_in_use
@@ -26,6 +27,7 @@ from ledger.trust.trees import ObjectKind
 LOCK_NAME = "ledger.lock"
 MOST_PACKS = 64
 _PACKS = "objects/pack"
+_REPACK = ("repack", "-dnq", "--geometric=2", "--no-write-bitmap-index")
 
 
 class NewCommit(NamedTuple):
@@ -144,4 +146,4 @@ def await_merge(repository: Repository) -> None:
 def _merge(path: Path) -> None:
     """Failing loses nothing, so it is never an error."""
     with suppress(UnavailableError, OSError), locked(path / "pack.lock", patience=0):
-        git(path, "--git-dir=.", "repack", "-dnq", "--geometric=2", "--no-write-bitmap-index")
+        git(path, "--git-dir=.", "-c", STREAM_LARGE_BLOBS, *_REPACK)

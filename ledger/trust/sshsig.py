@@ -18,14 +18,14 @@ MAX_SIGNATURE_BYTES = 1024
 _BEGIN, _END = b"-----BEGIN SSH SIGNATURE-----\n", b"\n-----END SSH SIGNATURE-----\n"
 
 
-def _string(value: bytes) -> bytes:
+def wire_string(value: bytes) -> bytes:
     return len(value).to_bytes(4, "big") + value
 
 
 # With one key type, namespace and pair of hashes, everything but the key and the signature is constant.
 _BEFORE_KEY = b"SSHSIG\0\0\0\x01" + (len(WIRE_PREFIX) + 32).to_bytes(4, "big") + WIRE_PREFIX
-_CONTEXT = _string(NAMESPACE.encode()) + _string(b"")
-_BEFORE_SIGNATURE = b"\0\0\0\x53" + _string(b"ssh-ed25519") + b"\0\0\0\x40"
+_CONTEXT = wire_string(NAMESPACE.encode()) + wire_string(b"")
+_BEFORE_SIGNATURE = b"\0\0\0\x53" + wire_string(b"ssh-ed25519") + b"\0\0\0\x40"
 _ARMOUR = re.compile(_BEGIN + rb"([A-Za-z0-9+/=\n]+)" + _END + b"?")
 _BLOB = re.compile(
     b"%b(.{32})%b(sha256|sha512)%b(.{64})"
@@ -36,13 +36,13 @@ _BLOB = re.compile(
 
 def _signed_data(message: bytes, algorithm: bytes) -> bytes:
     digest = hashlib.sha512(message) if algorithm == b"sha512" else hashlib.sha256(message)
-    return b"SSHSIG" + _CONTEXT + _string(algorithm) + _string(digest.digest())
+    return b"SSHSIG" + _CONTEXT + wire_string(algorithm) + wire_string(digest.digest())
 
 
 def sign(message: bytes, raw_public_key: bytes, sign_raw: Callable[[bytes], bytes]) -> bytes:
     signature = sign_raw(_signed_data(message, b"sha512"))
     text = base64.b64encode(
-        _BEFORE_KEY + raw_public_key + _CONTEXT + _string(b"sha512") + _BEFORE_SIGNATURE + signature
+        _BEFORE_KEY + raw_public_key + _CONTEXT + wire_string(b"sha512") + _BEFORE_SIGNATURE + signature
     )
     return _BEGIN + b"\n".join(text[start : start + 70] for start in range(0, len(text), 70)) + _END
 
