@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import statistics
 import subprocess
 import tempfile
 import time
@@ -120,8 +121,14 @@ def measure_commands(folders: list[Path], how: Callable[[Site, str], float], rou
         report(label, list(zip(*sides, strict=True)), target, at_most=True)
 
 
-def measure_growth(label: str, costs: dict[int, Cost]) -> None:
-    """Each size is charged for what it adds to the smallest, which leaves start-up out."""
+def measure_growth(label: str, how: Callable[[Path], Cost], ledgers: dict[int, Path], rounds: int) -> None:
+    """Each size is charged for what it adds to the smallest, which leaves start-up out. A million is run once."""
+    taken = defaultdict(list)
+    for number in range(rounds):
+        for size, folder in ledgers.items():
+            if size < HUGE or number == rounds // 2:
+                taken[size].append(how(folder))
+    costs = {size: statistics.median_low(taken[size]) for size in ledgers}
     added = {
         size: (cost.seconds - costs[SMALL].seconds) / (size - SMALL) for size, cost in costs.items() if size > SMALL
     }
@@ -156,9 +163,9 @@ def main(cache: Path | None, million: bool, reindex: bool, rounds: int) -> None:
         tracker.measure_recording(scratch)
         tracker.measure_ranking(copied(ranked, scratch))
         print("Beside a ledger a tenth as long")
-        measure_growth("verify", {size: cost_of(LEDGER, "verify", ledgers[size] / "book") for size in sizes})
+        measure_growth("verify", lambda folder: cost_of(LEDGER, "verify", folder / "book"), ledgers, 3)
         if reindex:
-            measure_growth("indexing", {size: cost_of_indexing(ledgers[size]) for size in sizes})
+            measure_growth("indexing", cost_of_indexing, ledgers, 1)
 
 
 if __name__ == "__main__":
