@@ -31,6 +31,7 @@ lint: $(VENV)/.tools
 
 bench: $(VENV)/.tools
 	$(BIN)/python benchmarks/luck.py
+	$(BIN)/python benchmarks/effects.py
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/race.py
 

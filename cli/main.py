@@ -19,6 +19,8 @@ from .session import Session
 _SECTIONS = {
     "Start": {"demo": "setup", "init": "setup", "key": "setup", "completion": "setup"},
     "Try": {**dict.fromkeys(("try", "wins", "wait", "run", "checkout"), "trials"), "import": "importing"},
+    "Plan": dict.fromkeys(("plan", "campaign"), "plans"),
+    "Explain": {"study": "studies"},
     "Direct": dict.fromkeys(("objective", "actor", "config", "hold", "resume"), "direction"),
     "Research": {
         **dict.fromkeys(("propose", "revise", "withdraw"), "hypotheses"),

@@ -9,8 +9,10 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from ledger.agents.replies import REPLIES
+from ledger.events.campaigns import CampaignFile, DeciderReply
 from ledger.events.catalogue import EVENT_TYPES, model_for
 from ledger.events.envelope import Envelope
+from ledger.events.plans import Plan
 from ledger.events.terms import FORMAT
 
 
@@ -43,6 +45,8 @@ def model_schema(model: type[BaseModel]) -> dict[str, Any]:
 
 def schema_files() -> dict[str, str]:
     schemas = {"event": event_schema(), **{f"replies/{role}": model_schema(model) for role, model in REPLIES.items()}}
+    planning: dict[str, type[BaseModel]] = {"plan": Plan, "campaign": CampaignFile, "replies/decider": DeciderReply}
+    schemas |= {name: model_schema(model) for name, model in planning.items()}
     return {f"{name}.schema.json": json.dumps(schema, indent=2) + "\n" for name, schema in schemas.items()}
 
 

@@ -10,13 +10,15 @@ from ledger.events.terms import WORK_ROLES, WorkRole
 from ledger.views.narrative import count
 
 from .. import options
+from ..model_options import agent_program, model_options
 from ..runner_options import environment, max_runs
 from ..session import Session
 
 
 @options.command(
     """ledger agent --role experimenter --budget 8h -- python my_agent.py
-    ledger agent --role ideator --once -- ./suggest.sh"""
+    ledger agent --role ideator --once -- ./suggest.sh
+    ledger agent --role ideator --once --model my-model --base-url http://127.0.0.1:8080/v1"""
 )
 @click.argument("command", nargs=-1, metavar="-- COMMAND...")
 @click.option("--role", required=True, type=click.Choice(WORK_ROLES), help="The work to take.")
@@ -32,6 +34,7 @@ from ..session import Session
 @options.ttl
 @max_runs
 @environment
+@model_options
 def agent(
     session: Session,
     command: tuple[str, ...],
@@ -49,7 +52,7 @@ def agent(
     nor token, but it runs as you: this is not a sandbox.
     """
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop gives the lease back too
-    worker = Worker(session.book, role, command, notify=session.tell, **how)
+    worker = Worker(session.book, role, notify=session.tell, **agent_program(command, how, session.book.path))
     shift = worker.run(once=once, max_tasks=max_tasks, budget=budget, poll=poll)
     session.say(shift, f"{count(len(shift.tasks), 'task')} taken, {sum(task.done for task in shift.tasks)} done.")
     if shift.interrupted:

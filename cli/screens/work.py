@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ledger.api.leases import Grant
+from ledger.events.study_terms import spell
 from ledger.views.adoption import Unadopted
 from ledger.views.leaderboard import Row
 from ledger.views.narrative import count, number
@@ -51,6 +52,7 @@ def status(screen: Screen, view: Status) -> None:
         ("hypotheses", _tally(view.hypotheses)),
         ("experiments", _tally(view.experiments)),
         ("integrations", _tally(view.integrations)),
+        ("studies", _tally(view.studies)),
         ("accepted, not adopted", _unadopted(view.unadopted)),
         ("open work", _tally(view.work) or "none"),
     ]
@@ -101,6 +103,7 @@ def package(screen: Screen, view: Package) -> None:
     fields = [
         ("holder", view.holder),
         ("until", f"{moment(view.expires)} UTC" if view.status == "active" else f"no longer: it was {view.status}"),
+        ("configuration", spell(view.configuration or {})),
         ("goal", view.goal),
         ("constraints", view.constraints),
         ("instructions", view.instructions),

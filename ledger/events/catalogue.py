@@ -45,6 +45,16 @@ EVENT_TYPES = {
     "outcome.recorded": ("integration", "OutcomeRecorded"),
     "trace.recorded": ("traces", "TraceRecorded"),
     "trace.imported": ("traces", "TraceImported"),
+    "plan.recorded": ("plan_runs", "PlanRecorded"),
+    "step.recorded": ("plan_runs", "StepRecorded"),
+    "plan.concluded": ("plan_runs", "PlanConcluded"),
+    "campaign.started": ("campaigns", "CampaignStarted"),
+    "campaign.decided": ("campaigns", "CampaignDecided"),
+    "study.created": ("studies", "StudyCreated"),
+    "study.leased": ("studies", "StudyLeased"),
+    "study.measured": ("studies", "StudyMeasured"),
+    "study.predicted": ("studies", "StudyPredicted"),
+    "study.graded": ("studies", "StudyGraded"),
 }
 
 

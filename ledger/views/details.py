@@ -22,6 +22,7 @@ from ledger.rules.revisions import attempts_left, live_integration, standing
 from ledger.stats.intervals import mean
 from ledger.views.database import StoredEvent
 from ledger.views.flags import Flag, distinct, experiment_flags, integration_flags, revision_flags
+from ledger.views.plan_summaries import PlanSummary, plan_summary
 from ledger.views.snapshot import Snapshot, View
 from ledger.views.work import shown_subject
 
@@ -87,6 +88,7 @@ class ExperimentView(View, frozen=True):
     n: int
     base_value: float | None
     base_n: int
+    plan: PlanSummary | None
     measurements: list[MeasurementView]
     flags: list[Flag]
 
@@ -203,6 +205,7 @@ def experiment_view(snapshot: Snapshot, experiment: Experiment) -> ExperimentVie
         n=len(values["candidate"]),
         base_value=mean(values["base"]) if values["base"] else None,
         base_n=len(values["base"]),
+        plan=plan_summary(events),
         measurements=measurements,
         flags=experiment_flags(snapshot, experiment),
     )

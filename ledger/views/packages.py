@@ -4,9 +4,10 @@ from typing import Any
 
 import msgspec
 
-from ledger.events.terms import WorkRole, hypothesis_of
-from ledger.rules.records import Experiment, Lease, LeaseStatus, Objective
+from ledger.events.terms import ParameterValue, WorkRole, hypothesis_of
+from ledger.rules.records import Experiment, Lease, LeaseStatus, Objective, ObjectiveRevision
 from ledger.rules.state import setting
+from ledger.rules.study_records import Claim, Design
 from ledger.views.details import FollowUpView, HypothesisView, follow_up_view, hypothesis_view
 from ledger.views.direction import ObjectiveView, objective_view
 from ledger.views.leaderboard import Row, best_row
@@ -43,12 +44,22 @@ class Package(View, frozen=True):
     related: list[Hit]  # earlier attempts, the most alike first
     backlog: list[Untried]  # for ideators and hypothesis reviewers: what else is waiting
     shortened: bool = False  # to fit; `show` has it all
+    configuration: dict[str, ParameterValue] | None = None  # the one to measure, if the subject is a study
+
+
+def objective_of(snapshot: Snapshot, lease: Lease) -> str:
+    if claim := snapshot.state.get(Claim, lease.id):
+        return snapshot.need(ObjectiveRevision, snapshot.need(Design, claim.study).objective).objective
+    revision = revision_of(snapshot, lease.role, lease.subjects[0])
+    return snapshot.hypothesis(revision).objective if revision else lease.subjects[0]
 
 
 def package(snapshot: Snapshot, lease: Lease) -> Package:
     revisions = [name for subject in lease.subjects if (name := revision_of(snapshot, lease.role, subject))]
     hypotheses = [hypothesis_view(snapshot, snapshot.revision(name)) for name in revisions]
-    objective = snapshot.need(Objective, hypotheses[0].objective if hypotheses else lease.subjects[0])
+    claim = snapshot.state.get(Claim, lease.id)
+    design = snapshot.need(Design, claim.study) if claim else None
+    objective = snapshot.need(Objective, objective_of(snapshot, lease))
     name = {"experimenter": lease.opened, "results-reviewer": lease.subjects[0]}.get(lease.role)
     experiment = snapshot.need(Experiment, name) if name else None
     own = set(map(hypothesis_of, revisions))
@@ -70,12 +81,13 @@ def package(snapshot: Snapshot, lease: Lease) -> Package:
         goal=str(setting(snapshot.state, "goal")),
         constraints=str(setting(snapshot.state, "constraints")),
         instructions=str(setting(snapshot.state, f"instructions.{lease.role}")),
-        objective=objective_view(snapshot, experiment.objective if experiment else objective.current),
+        objective=objective_view(snapshot, pinner.objective if (pinner := experiment or design) else objective.current),
         hypotheses=hypotheses,
         follow_up=follow_up_view(snapshot, experiment.answers if experiment else None),
         best=best_row(snapshot, objective),
         related=earlier,
         backlog=_backlog(snapshot, objective.id, own) if lease.role in ("ideator", "hypothesis-reviewer") else [],
+        configuration=design.configuration(claim.point) if design and claim else None,
     )
     return _fitted(whole)
 

@@ -7,6 +7,7 @@ from ledger.errors import InputError
 from ledger.events.terms import hypothesis_of
 from ledger.rules.records import Experiment, Integration
 from ledger.rules.revisions import newest_first, standing
+from ledger.rules.study_records import Study
 from ledger.views import text_tables
 from ledger.views.resemblance import MOST_WORDS, Text, most_alike, quoted
 from ledger.views.snapshot import SHORT_ID, Snapshot, View
@@ -90,6 +91,8 @@ def _hit(snapshot: Snapshot, row: Text, near: str = "") -> Hit:
         outcome = standing(snapshot.state, latest) or (_outcome(last) if last and status == "ready" else status)
     elif subject[0] == "I":
         outcome = snapshot.need(Integration, subject).status
+    elif subject[0] == "S":
+        outcome = snapshot.need(Study, subject).status
     start = max(0, min(text.lower().find(near.lower()) - _EXCERPT // 4, len(text) - _EXCERPT))
     excerpt = ("..." if start else "") + text[start : start + _EXCERPT] + ("..." if text[start + _EXCERPT :] else "")
     title = revision and snapshot.title(revision)

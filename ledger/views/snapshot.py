@@ -17,7 +17,7 @@ from ledger.rules.state import Draft, R, need
 from ledger.views.database import Database
 
 At = int | str | datetime | None
-SHORT_ID = re.compile(r"[LXI][0-9]+|H[0-9]+(\.[0-9]+)?", re.IGNORECASE)
+SHORT_ID = re.compile(r"[LXIS][0-9]+|H[0-9]+(\.[0-9]+)?", re.IGNORECASE)
 
 
 def is_hypothesis_id(name: str) -> bool:
