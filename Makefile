@@ -29,11 +29,13 @@ lint: $(VENV)/.tools
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
 
+# For example: make bench SCALE='--cache ~/.cache/ledger-bench --million'
 bench: $(VENV)/.tools
 	$(BIN)/python benchmarks/luck.py
 	$(BIN)/python benchmarks/effects.py
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/race.py
+	$(BIN)/python -m benchmarks.scale $(SCALE)
 
 fuzz: $(VENV)/.tools
 	$(BIN)/python -m pip install --quiet --editable '.[fuzz]'

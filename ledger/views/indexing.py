@@ -5,12 +5,14 @@ from collections.abc import Callable
 from ledger.errors import VerificationError
 from ledger.events.codec import decode
 from ledger.rules import rulebook
-from ledger.rules.records import Actor
+from ledger.rules.records import ONLY, Actor, Tip
 from ledger.rules.state import need
 from ledger.storage.repository import Repository
-from ledger.trust.chain import Step
+from ledger.trust.chain import Step, next_seq
 from ledger.views import board_tables, text_tables, work_table
 from ledger.views.database import Database, Position
+
+_ROOM = "PRAGMA cache_size = -32000"  # KiB; with less, a long run writes each page out many times
 
 
 def add_step(database: Database, step: Step) -> None:
@@ -34,6 +36,7 @@ def catch_up(
     commits, continues = commits_since(repository, head, database.position.head)
     total = estimated_events(repository, commits[-1].tree) if commits else 0
     fault = None
+    database.execute(_ROOM)
     with database.transaction(write=True):
         if not continues:
             database.clear()
@@ -52,16 +55,30 @@ def catch_up(
     return fault
 
 
-def rewound(source: Database, last_seq: int) -> Database:
-    """An index in memory of the events up to `last_seq`, whose signatures `source` has already checked."""
-    database = Database(None)
-    database.prepare()
+def rewound(
+    source: Database, last_seq: int, earlier: Database | None = None, progress: Callable[[int, int], None] | None = None
+) -> Database:
+    """A temporary index of the events up to `last_seq`, whose signatures `source` has already checked.
+
+    An `earlier` result is carried forward if it can be, and closed if not.
+    """
+    tip = earlier.get(Tip, ONLY) if earlier else None
+    if earlier and tip and tip.seq <= last_seq and source.event_bytes(tip.seq)[0] == tip.event:
+        database = earlier
+    else:
+        if earlier:
+            earlier.close()
+        database = Database("")
+        database.execute(_ROOM)
+        database.prepare()
     with database.transaction(write=True):
-        for seq in range(last_seq + 1):
+        for seq in range(next_seq(database), last_seq + 1):
             event = decode(source.event_bytes(seq)[1], "")
             key = need(database, Actor, event.actor).key if seq else event.data.key
             event = event._replace(key=key)
             add_step(database, Step(event, rulebook.apply(database, event)))
+            if progress:
+                progress(seq + 1, last_seq + 1)
         database.position = source.position
         text_tables.flush(database)
     return database
