@@ -17,20 +17,19 @@ from .session import Session
 
 # Each command's module, under the heading that `--help` lists it by. Only the one that runs is imported.
 _SECTIONS = {
-    "Start": {"demo": "setup", "init": "setup", "key": "setup", "completion": "setup"},
-    "Try": {**dict.fromkeys(("try", "wins", "wait", "run", "checkout"), "trials"), "import": "importing"},
-    "Plan": dict.fromkeys(("plan", "campaign"), "plans"),
-    "Explain": {"study": "studies"},
-    "Direct": dict.fromkeys(("objective", "actor", "config", "hold", "resume"), "direction"),
-    "Research": {
+    "Start": {**dict.fromkeys(("demo", "init", "key", "completion"), "setup"), "import": "importing"},
+    "Try changes": dict.fromkeys(("try", "wins", "wait", "run", "checkout"), "trials"),
+    "Look": dict.fromkeys(("status", "leaderboard", "why", "show", "log", "search", "evidence", "cat"), "views"),
+    "Design experiments": {"plan": "plans", "campaign": "plans", "study": "studies"},
+    "Use agents": {"agent": "agents", "mcp": "agents", "score": "views"},
+    "Direct the work": dict.fromkeys(("objective", "actor", "config", "hold", "resume"), "direction"),
+    "Research step by step": {
         **dict.fromkeys(("propose", "revise", "withdraw"), "hypotheses"),
         "work": "work",
         **dict.fromkeys(("measure", "attest"), "experiments"),
     },
-    "Automate": {"agent": "agents", "mcp": "agents", "score": "views"},
-    "Decide": {**dict.fromkeys(("review", "decide", "follow-up", "retract"), "decisions"), "integrate": "integration"},
-    "Adopt": dict.fromkeys(("check", "hooks"), "adoption"),
-    "Look": dict.fromkeys(("status", "leaderboard", "why", "show", "log", "search", "evidence", "cat"), "views"),
+    "Decide": dict.fromkeys(("review", "decide", "follow-up", "retract"), "decisions"),
+    "Adopt results": {"integrate": "integration", "check": "adoption", "hooks": "adoption"},
     "Share": {**dict.fromkeys(("remote", "clone", "sync", "guard"), "sharing"), "export": "exports"},
     "Audit": dict.fromkeys(("verify", "checkpoint", "repair"), "audit"),
 }

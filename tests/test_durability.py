@@ -97,7 +97,8 @@ def test_an_init_that_was_killed_can_be_run_again(tmp_path):
 
 
 @pytest.mark.parametrize("room", [0, 100, 4096, 40_000])
-def test_a_write_that_finds_no_room_records_nothing(team, tmp_path, room):
+def test_a_write_that_finds_no_room_records_nothing(team, tmp_path, room, monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # under the limit, Python would leave a cut file
     (tmp_path / "noise").write_bytes(random.Random(0).randbytes(100_000))
     team.idea()
     for book in team.books.values():

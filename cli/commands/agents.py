@@ -62,9 +62,10 @@ def agent(
 @options.command("ledger mcp --key agent.key")
 @environment
 def mcp(session: Session, environment: str | None) -> None:
-    """Serve the workflow to a coding agent, over MCP on standard input and output.
+    """Serve the workflow to a coding agent, over MCP.
 
-    It acts as one key, in the repository around the current folder. It needs the extra `mcp`.
+    It speaks on standard input and output, and acts as one key in the repository around the current folder. It needs
+    the extra `mcp`.
     """
     from ..mcp_server import serve
 

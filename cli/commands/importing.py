@@ -52,8 +52,9 @@ def _about(aim: ImportedObjective) -> str:
 @click.option("--columns", metavar="NAME,NAME,...", help="The columns of a file with no header, in order.")
 @click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, if 1,234 is ambiguous.")
 def import_file(session: Session, path: str, minimize: bool, maximize: bool, columns: str | None, **given: Any) -> None:
-    """Record a results.tsv, CSV or JSON lines log as history, or an agent's trace.
+    """Record an earlier log of results, or an agent's trace.
 
+    It reads results.tsv, CSV, JSON lines and MLAgentBench's trace.json.
     The rows are marked as self-reported and give no standing. Importing a grown file again adds only its new rows.
     """
     directions: dict[Direction, bool] = {"minimize": minimize, "maximize": maximize}
