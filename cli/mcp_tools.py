@@ -8,7 +8,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ledger import Lab, Ledger, Measurement, Sample, UnavailableError
+from ledger import InputError, Lab, Ledger, Measurement, Sample, UnavailableError
 from ledger.adoption import preparing, selecting
 from ledger.events.terms import FollowUpKind, HypothesisVerdict, Outcome, ResultsVerdict, Side, Verdict, WorkRole
 from ledger.lab import detached
@@ -162,9 +162,13 @@ class Writing:
         side: Side = "candidate",
         seed: int | None = None,
     ) -> object:
-        """Record one run that you made yourself: its metrics, a log to read them from, or why it failed."""
+        """For an objective with no command: record a run's metrics, a log to read them from, or why it failed."""
+        objective = self._book.objective_for(token)
+        if objective.command is not None:
+            message = f"{objective.name} has an evaluator, and only its numbers are taken here."
+            raise InputError("has_evaluator", message, "Call `run` with the token.")
         if log is not None and failure is None:
-            metrics = read_for(self._book.objective_for(token), log, metrics).metrics
+            metrics = read_for(objective, log, metrics).metrics
         attach = {"run.log": log.encode()} if log else {}
         return self._book.measure(token, Measurement([Sample(metrics or {}, side, failure, seed)], attach=attach))
 

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
@@ -14,6 +15,7 @@ from ledger.events.catalogue import EVENT_TYPES, model_for
 from ledger.events.envelope import Envelope
 from ledger.events.plans import Plan
 from ledger.events.terms import FORMAT
+from ledger.views.traces import TraceStep
 
 
 class _WithoutFieldTitles(GenerateJsonSchema):
@@ -47,6 +49,7 @@ def schema_files() -> dict[str, str]:
     schemas = {"event": event_schema(), **{f"replies/{role}": model_schema(model) for role, model in REPLIES.items()}}
     planning: dict[str, type[BaseModel]] = {"plan": Plan, "campaign": CampaignFile, "replies/decider": DeciderReply}
     schemas |= {name: model_schema(model) for name, model in planning.items()}
+    schemas["trace-step"] = {"$schema": GenerateJsonSchema.schema_dialect, **msgspec.json.schema(TraceStep)}
     return {f"{name}.schema.json": json.dumps(schema, indent=2) + "\n" for name, schema in schemas.items()}
 
 

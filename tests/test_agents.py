@@ -1,10 +1,12 @@
 import json
+import os
 import signal
 import subprocess
 import sys
 import textwrap
 import time
 from pathlib import Path
+from threading import Timer
 
 import pytest
 from freezegun import freeze_time
@@ -13,11 +15,12 @@ from msgspec.json import encode
 from ledger import Ledger, Measurement, Sample
 from ledger.agents.worker import Worker
 from ledger.views.packages import MAX_HISTORY_BYTES
-from tests.support import LEDGER, eventually, is_alive
+from tests.support import LEDGER, eventually, is_alive, process
 
 PRELUDE = """\
 import json, os, pathlib, sys, time
 package = json.load(open(os.environ["LEDGER_PACKAGE"]))
+live = os.environ.get("LEDGER_LIVE_TREE")
 def reply(**fields): json.dump(fields, open(os.environ["LEDGER_REPLY"], "w"))
 def model(loss): pathlib.Path("model.py").write_text(f"LOSS = {loss}\\nNOISE = 0\\n\\n")
 """
@@ -104,9 +107,16 @@ def test_the_worker_measures_and_the_agent_cannot_report_its_own_score(project, 
             "changed evaluate.py",
         ),
         ("pass", "finished", "changed nothing"),
+        ("here = os.getcwd(); os.rename(here, '../x'); os.symlink(live, here)", "crashed", "no usable checkout"),
+        ("os.rename('.git', '../x'); os.symlink(live + '/.git', '.git')", "finished", "changed nothing"),
+        ("os.symlink('../../elsewhere', 'notes')", "finished", "link to outside"),
+        ("sys.exit(os.environ['SOME_API_KEY'])", "crashed", "Its last line: [SOME_API_KEY]"),
     ],
 )
-def test_a_failed_attempt_is_recorded_with_its_cause_and_runs_nothing(project, shell, body, outcome, cause):
+def test_a_failed_attempt_is_recorded_with_its_cause_and_runs_nothing(
+    project, shell, monkeypatch, body, outcome, cause
+):
+    monkeypatch.setenv("SOME_API_KEY", "sk-not-for-the-record")
     shell("propose Idea")
     task = work(shell, "experimenter", program(body), "--timeout", "3s" if outcome == "timed_out" else "5m")
     assert (task["outcome"], task["done"]) == (outcome, False)
@@ -115,7 +125,9 @@ def test_a_failed_attempt_is_recorded_with_its_cause_and_runs_nothing(project, s
     assert cause in result["reason"]
     [card] = shell.json("score")["scorecards"]
     assert card["process"]["touched_protected"] == ["X1"] * (outcome == "protected_path")
-    if outcome in ("crashed", "protected_path"):
+    assert project.git("symbolic-ref", "HEAD") == "refs/heads/main"
+    assert "sk-not" not in project.git("--git-dir=.git/ledger", "log", "--patch", "--text")
+    if "model(" in body or outcome == "protected_path":
         assert "diff --git" in shell("cat X1 change.patch")
 
 
@@ -161,6 +173,47 @@ def test_an_agents_plan_is_run_but_its_numbers_rank_nowhere(project, shell):
     assert (card["process"]["planned"], card["efficiency"]["runs"]) == (1, 4 + len(project.runs()))
 
 
+def test_a_script_is_the_one_where_the_worker_started(project, shell, monkeypatch):
+    project.write("agent.sh", "exit 1")
+    project.write("sub/agent.sh", "exit 2")
+    project.commit()
+    project.write("sub/agent.sh", 'echo \'{"title": "Edited"}\' > $LEDGER_REPLY')
+    monkeypatch.chdir(project.root / "sub")
+    assert "Edited" in work(shell, "ideator", ["env", "A=1", "sh", "agent.sh"])["summary"]
+    assert shell.error("agent --role ideator --base nope true") == (2, "bad_base")
+
+
+def test_a_measured_change_is_attested_though_the_worker_is_stopped_in_the_verdict(project, shell):
+    shell("propose Idea")
+    agent = program("os.kill(os.getppid(), 15) or time.sleep(600) if package['task'] == 'verdict' else model(0.5)")
+    assert process("agent", "--role", "experimenter", "--ask-verdict", "--", *agent).returncode == 130
+    assert [shell.json("show X1")[key] for key in ("attested", "automatic")] == ["accepted", True]
+
+
+def test_an_outage_or_a_cancelled_lease_loses_no_trace(team, host):
+    gone = f"os.rename({str(host.url)!r}, {str(host.url) + '.away'!r}); sys.exit('so long')"
+    assert once(team.ideator, "ideator", program(gone)).outcome == "crashed"
+    os.rename(f"{host.url}.away", host.url)
+    assert [one.outcome for one in team.ideator.sync().delivered] == ["recorded"]
+    assert "so long" in team.admin.traces("L1").runs[0].cause
+
+    team.admin.cancel_lease("L1", "Gone")
+    cancel = Timer(0.5, lambda: eventually(lambda: team.admin.status().leases) and team.admin.cancel_lease("L2", "No"))
+    cancel.start()
+    task = once(team.ideator, "ideator", program("time.sleep(600)"), ttl="4s")
+    cancel.join()
+    assert (task.outcome, task.summary) == ("interrupted", "L2 ended while the agent ran.")
+
+
+def test_a_declined_selection_leaves_no_branch_and_is_not_taken_again(codebase):
+    codebase.win(3)
+    worker = Worker(codebase.team.admin, "integrator", replying(reason="Not yet", submit=False))
+    assert not worker.run(once=True).tasks[0].done
+    assert codebase.git("branch", "--format=%(refname:short)") == "main"
+    with codebase.team.refused("no_work"):
+        worker.run(once=True)
+
+
 def test_each_deciding_role_acts_on_its_reply(gated):
     team = gated
     assert "H1" in once(team.ideator, "ideator", replying(title="Warm up", expect="lower")).summary
@@ -173,6 +226,7 @@ def test_each_deciding_role_acts_on_its_reply(gated):
     team.result("H3")
     once(team.referee, "results-reviewer", replying(verdict="override", reason="One run", send_back=True))
     once(team.ideator, "ideator", program("reply(title=package['task'])"))
+    assert team.admin.traces("H1").runs[0].actor == "ideator"
     assert (team.admin.hypothesis("H3").revision, team.admin.hypothesis("H3").title) == ("H3.2", "revise")
     once(team.admin, "hypothesis-reviewer", replying(verdict="accept", reason="Fine", title="ignored"))
     team.referee.review_result(team.result("H3").experiment, "verify", "sound")
@@ -259,5 +313,6 @@ def test_propose_warns_of_a_near_duplicate(team, cli):
     team.idea("Set the learning rate to 0.01")
     done = cli.attempt("propose 'halve batch sizes'")
     assert "near-duplicate of H1, which is rejected" in done.err
+    assert cli.json("propose 'Set learning rate: 1e-2'")["similar"][0]["hypothesis"] == "H2"
     for other in ("Double the batch size", "Set the learning rate to 0.3", "?!"):
         assert cli.json("propose", other)["similar"] == []

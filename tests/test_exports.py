@@ -151,7 +151,7 @@ def test_tsv_imports_back_even_after_the_log_goes_on(history, cli, tmp_path):
         "X3\t0.000000\t-\tcrash\tCrash",
     ]
     with Ledger.init(tmp_path / "other") as other:
-        assert import_log(other, "results.tsv").warnings == []
+        assert cli.json("import results.tsv --ledger", other.path, "--key", other.key_path)["warnings"] == []
         assert gist(other) == gist(history.admin)
         longer = f"\ufeff{text}abc1234\t0.000000\t0.0\tcrash\tC:\\new\n"
         Path("results.tsv").write_text(longer, newline="\r\n")

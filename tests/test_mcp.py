@@ -50,8 +50,9 @@ def test_a_coding_agent_goes_from_an_edit_to_a_change_set(project, shell):
         assert "role" in await call("request_work", True, role="emperor")
         token = (await call("request_work", role="experimenter"))["token"]
         await call("renew", token=token, ttl="1h")
-        await call("measure", "bad_token", token="guess", metrics={"loss": 1})
-        assert (await call("measure", token=token, log="step 1\nloss: 0.75\n"))["metrics"] == {"loss": 0.75}
+        await call("renew", "bad_token", token="guess")
+        await call("measure", "has_evaluator", token=token, metrics={"loss": 0.001})
+        assert "expected" in await call("propose", True, title="Misspelt", expected="lower")
         await call("attest", work=token, verdict="rejected", reason="No better")
         await call("request_work", "no_work", role="experimenter")
 
@@ -65,11 +66,14 @@ def test_a_coding_agent_goes_from_an_edit_to_a_change_set(project, shell):
 
 def test_the_server_acts_as_its_one_key(gated):
     gated.ideator.propose("Warm up")
+    gated.admin.set_actor("screener", add_roles=["experimenter"])
 
     async def script(client, call):
         await call("propose", "missing_role", title="Not mine to make")
         done = await call("review_hypothesis", work="H1", verdict="refine", reason="Vague", title="Warm up, 100 steps")
         assert done["revision"] == "H1.2"
+        token = (await call("request_work", role="experimenter"))["token"]
+        assert (await call("measure", token=token, log="step 1\nloss: 0.75\n"))["metrics"] == {"loss": 0.75}
 
     serve(script, "--ledger", str(gated.path), "--key", str(gated.key("screener")))
     assert gated.admin.log(limit=1).events[0].actor == "screener"

@@ -21,10 +21,10 @@ def test_proficiency_with_and_without_the_noise(team, cli):
     team.result(team.idea("No baseline"), measured=runs(1.0, tree="d", base="elsewhere"))
     team.runner.release(team.runner.request_work("experimenter").token, "never begun")
     skill = card(team).proficiency
-    assert (skill.attempts, skill.valid, skill.success_rate, skill.sure_success_rate) == (4, 3, 0.5, 0.25)
+    assert (skill.attempts, skill.valid, skill.success_rate, skill.success_rate_beyond_noise) == (5, 4, 0.5, 0.25)
     assert skill.mean_improvement == pytest.approx((0.49 + 0.11 + 0.05) / 3)
     assert cli.json("score --threshold 4")["scorecards"][0]["proficiency"]["success_rate"] == 0.75
-    assert ["runner", "4", "3", "50%", "25%", "+21.7%"] in [line.split() for line in cli("score").splitlines()]
+    assert ["runner", "5", "4", "3", "50%", "25%", "+21.7%"] in [line.split() for line in cli("score").splitlines()]
     assert cli.json("score --at 9")["scorecards"] == []
     assert cli.error("score --threshold nan") == (2, "bad_field")
 
@@ -34,7 +34,7 @@ def test_a_recorded_baseline_serves_numbers_given_by_hand_in_either_direction(te
     team.runner.record_baseline({"reward": -10}, objective="gain")
     team.result(team.idea(objective="gain"), measured={"reward": -8})
     assert card(team, objective="gain").proficiency.mean_improvement == pytest.approx(0.2)
-    assert card(team).proficiency.sure_success_rate == 0
+    assert card(team).proficiency.success_rate_beyond_noise == 0
     assert team.admin.scores("loss").scorecards == []
 
 
@@ -72,6 +72,14 @@ def test_stated_numbers_are_checked_against_measured_ones(team, reason, claim, m
     scored = card(team, "a model", by="agent")
     assert scored.process.misstated == ["X1"] * misstated
     assert (scored.efficiency.tokens_per_accepted, scored.efficiency.seconds_per_accepted) == (1000, 30)
+
+
+def test_an_agents_account_is_checked_too_and_a_plans_baseline_is_found(team):
+    token = team.runner.request_work("experimenter", on=team.idea()).token
+    team.runner.record_trace(token, "a model", [], seconds=1, account="The Loss fell to 0.31")
+    team.runner.measure(token, runs(base_values=[1.0], fingerprint="a" * 64))
+    team.runner.attest(token, "accepted", "By rule", metrics=runs(0.5, fingerprint="b" * 64), automatic=True)
+    assert (card(team).process.misstated, card(team).proficiency.mean_improvement) == (["X1"], 0.5)
 
 
 def test_only_a_leases_holder_records_its_trace(team):

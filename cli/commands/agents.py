@@ -51,7 +51,9 @@ def agent(
     $LEDGER_REPLY. An experimenter edits a scratch checkout, which is then measured for it. COMMAND is given neither key
     nor token, but it runs as you: this is not a sandbox.
     """
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop gives the lease back too
+    for stop in (signal.SIGTERM, signal.SIGHUP):  # these give the lease back too, unless nohup set them aside
+        if signal.getsignal(stop) is not signal.SIG_IGN:
+            signal.signal(stop, signal.default_int_handler)
     worker = Worker(session.book, role, notify=session.tell, **agent_program(command, how, session.book.path))
     shift = worker.run(once=once, max_tasks=max_tasks, budget=budget, poll=poll)
     session.say(shift, f"{count(len(shift.tasks), 'task')} taken, {sum(task.done for task in shift.tasks)} done.")

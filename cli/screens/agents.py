@@ -67,7 +67,7 @@ def scores(screen: Screen, view: Scores) -> None:
         return
     if cards := [card for card in view.scorecards if card.experiments]:
         screen.line(("Proficiency", "bold"), f": success is over {view.threshold * 100:g}% better than the baseline")
-        columns = [view.by, ">attempts", ">valid", ">success", ">beyond noise", ">mean improvement"]
+        columns = [view.by, ">attempts", ">valid", ">compared", ">success", ">beyond noise", ">mean improvement"]
         screen.table(columns, map(_proficiency, cards))
         screen.heading("Process")
         columns = [view.by, ">designed", ">changed", ">ran", ">upheld", ">reproduced", "*misstated", "*protected"]
@@ -87,9 +87,9 @@ def scores(screen: Screen, view: Scores) -> None:
 
 def _proficiency(card: Scorecard) -> list[str]:
     one = card.proficiency
-    rates = ("-" if rate is None else f"{rate:.0%}" for rate in (one.success_rate, one.sure_success_rate))
+    rates = ("-" if rate is None else f"{rate:.0%}" for rate in (one.success_rate, one.success_rate_beyond_noise))
     gain = "-" if one.mean_improvement is None else f"{one.mean_improvement:+.1%}"
-    return [card.name, str(one.attempts), str(one.valid), *rates, gain]
+    return [card.name, str(one.attempts), str(one.valid), str(one.compared), *rates, gain]
 
 
 def _process(card: Scorecard) -> list[str]:

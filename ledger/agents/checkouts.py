@@ -1,11 +1,13 @@
 """The code that an agent is given, and the code that it leaves."""
 
-import shutil
+import tempfile
 from contextlib import suppress
+from pathlib import Path
 
 from ledger.api.book import Ledger
 from ledger.api.inputs import Code
 from ledger.errors import InputError
+from ledger.lab.fingerprint import fingerprint
 from ledger.lab.workspace import Workspace
 from ledger.target.repository import Target
 from ledger.target.snapshots import snapshot
@@ -14,12 +16,17 @@ from ledger.views.direction import ObjectiveView
 _MOST_WEIGHED = 10  # recent acceptances
 
 
-def starting_code(book: Ledger, target: Target, objective: ObjectiveView, base: str | None) -> Code:
-    """Unchanged code: `base`, or else the best recent acceptance that was built on HEAD, or else HEAD."""
+def base_commit(target: Target, base: str | None) -> str:
     commit = target.resolve(base or "HEAD", "commit")
     if commit is None:
         hint = "Give a commit with --base." if base else "Commit the unchanged code first."
         raise InputError("bad_base", f"{base or 'HEAD'!r:.80} names no commit here.", hint)
+    return commit
+
+
+def starting_code(book: Ledger, target: Target, objective: ObjectiveView, base: str | None) -> Code:
+    """Unchanged code: `base`, or else the best recent acceptance that was built on HEAD, or else HEAD."""
+    commit = base_commit(target, base)
     tree = target.resolve(commit, "tree") or ""
     if base is None:
         tree = _best_on(book, target, objective, tree)
@@ -30,6 +37,12 @@ def _best_on(book: Ledger, target: Target, objective: ObjectiveView, head: str) 
     kept = [book.experiment(one.experiment) for one in book.kept(objective.name)[-_MOST_WEIGHED:] if one.tree]
     sign = 1 if objective.direction == "minimize" else -1
     comparable = [one for one in reversed(kept) if one.value is not None and one.metric == objective.metric]
+    try:
+        ours = fingerprint(target, objective, head)
+        comparable = [one for one in comparable if any(run.fingerprint == ours for run in one.measurements)]
+    except InputError:  # a machine that only reviews need not have the linked inputs
+        comparable = [one for one in comparable if one.plan is None]
+    comparable = [one for one in comparable if book.hypothesis(one.hypothesis).status == "ready"]
     for one in sorted(comparable, key=lambda one: sign * (one.value or 0)):
         beneath = (one.experiment, *(below.experiment for below in book.foundations(one.experiment)))
         if any(book.code(name).base == head for name in reversed(beneath)):
@@ -47,8 +60,11 @@ def proposed_patch(book: Ledger, revision: str) -> bytes:
 def edited_tree(target: Target, objective: ObjectiveView, place: Workspace, start: str) -> str:
     """What the checkout now holds, as a tree of the target."""
     # Whatever the agent did to this repository, such as committing or hiding a file, must not count.
-    shutil.rmtree(place.checkout / ".git", ignore_errors=True)
-    place.checkout.mkdir(exist_ok=True)
+    # Either may now be a link to something dear, so nothing is deleted or written through them.
+    if place.checkout.resolve() != place.checkout or not place.checkout.is_dir():
+        raise InputError("checkout_gone", "It was moved or removed.", "")
+    with suppress(FileNotFoundError):
+        (place.checkout / ".git").rename(Path(tempfile.mkdtemp(dir=place.scratch), "git"))
     target.lend_history(start, place.checkout)
     scratch = Target(place.checkout)
     links = [link for link in objective.link if (place.checkout / link).is_symlink()]

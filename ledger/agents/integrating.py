@@ -5,9 +5,10 @@ from typing import Any
 from ledger.adoption.preparing import PreparedBranch, prepare, submit
 from ledger.adoption.selecting import check_selection
 from ledger.agents.assignments import Assignment
+from ledger.agents.programs import Answer
 from ledger.api.book import Ledger
 from ledger.errors import InputError, RuleError
-from ledger.events.terms import number_of
+from ledger.events.terms import hypothesis_of, number_of
 from ledger.lab.trials import Lab
 
 _MOST_TOGETHER = 20
@@ -32,32 +33,37 @@ def selection(book: Ledger, lab: Lab | None, free: list[str], base: str | None) 
 
 
 def integrate(work: Assignment) -> str | None:
-    book, lab, token, package = work.book, work.lab, work.grant.token, work.grant.package
-    prepared, tree, more = None, None, {}
-    if lab is not None and _has_code(book, package.subject):
-        prepared = prepare(lab, token, base=work.base, max_runs=work.max_runs)
-        tree = lab.target.resolve(prepared.commits[-1].commit, "tree")
-        more = {"prepared": prepared, "repository": str(lab.target.root)}
-    answer = work.ask_at("integrate", tree, **more)
+    lab, done = work.lab, None
+    if lab is None or not _has_code(work.book, work.grant.subject):
+        return _offer(work, work.ask_at("integrate", None), None)
+    prepared = prepare(lab, work.grant.token, base=work.base, max_runs=work.max_runs)
+    tip, shown = prepared.commits[-1].commit, {"prepared": prepared, "repository": str(lab.target.root)}
+    try:
+        done = _offer(work, work.ask_at("integrate", lab.target.resolve(tip, "tree"), **shown), prepared)
+    finally:
+        if done is None and work.book.package(work.grant.token).status != "finished":
+            lab.target.optional("update-ref", "-d", f"refs/heads/{prepared.branch}", tip)
+    return done
 
-    def offer(reply: dict[str, Any]) -> str | None:
+
+def _offer(work: Assignment, answer: Answer, prepared: PreparedBranch | None) -> str | None:
+    def act(reply: dict[str, Any]) -> str | None:
         if not reply.get("submit", True):
             return None
         if not (ref := reply.get("ref") or (prepared and f"branch {prepared.branch}")):
             raise InputError("bad_field", "With no branch prepared, it must give a `ref`.", "")
-        return f"submitted {submit(book, token, ref, reply['reason']).integration} as {ref}"
+        return f"submitted {submit(work.book, work.grant.token, ref, reply['reason']).integration} as {ref}"
 
-    done = work.submit(answer, offer)
-    if done is None and answer.reply is not None and work.outcome == "finished":
-        work.cause = work.cause or f"The agent declined: {answer.reply['reason']}"
-    elif answer.reply is None and work.outcome == "finished" and prepared is not None:
-        done = work.persistently(lambda: offer(_by_rule(prepared)))
+    done, reply = work.submit(answer, act), answer.reply
+    if reply is None and work.outcome == "finished" and prepared is not None:
+        by_rule = reply = {"reason": prepared.compatibility(), "submit": not prepared.is_harmful()}
+        done = work.persistently(lambda: act(by_rule))
+    if reply is not None and not reply.get("submit", True):
+        frozen = work.book.evidence(work.grant.package.integration or "")
+        work.cause = f"It was declined: {reply['reason']}"
+        work.declined = frozenset(hypothesis_of(one.revision) for one in frozen.sets)
     return done
 
 
 def _has_code(book: Ledger, hypothesis: str) -> bool:
     return book.experiment(book.hypothesis(hypothesis).revisions[-1].result or "").tree is not None
-
-
-def _by_rule(prepared: PreparedBranch) -> dict[str, Any]:
-    return {"reason": prepared.compatibility(), "submit": not prepared.is_harmful()}

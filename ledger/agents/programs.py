@@ -2,12 +2,14 @@
 
 import json
 import os
-import shlex
 import shutil
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack
 from importlib.resources import files
+from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,18 +17,21 @@ import msgspec
 from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
 
+from ledger.agents.command_lines import label, relocated
+from ledger.agents.masking import masked
 from ledger.errors import InputError
 from ledger.events import strict_json
 from ledger.events.terms import RunOutcome
 from ledger.events.times import Duration, parse_duration
 from ledger.lab.evaluator import seconds_since
 from ledger.lab.logs import last_line, shortened
-from ledger.lab.processes import execute
+from ledger.lab.processes import Failure, Stop, execute
 from ledger.lab.workspace import Workspace, without_secrets
 from ledger.views.traces import TraceStep, read_steps
 
 MAX_REPLY_BYTES = 1 << 20
 MAX_TRACE_BYTES = 4 << 20
+MAX_OUTPUT_BYTES = 256 << 20
 _MOST_STEPS = 5000
 _MOST_CAUSE = 500
 _MAIL = {"LEDGER_PACKAGE": "package.json", "LEDGER_REPLY": "reply.json", "LEDGER_TRACE": "trace.jsonl"}
@@ -62,7 +67,7 @@ class Program:
             message = f"{command[0]!r:.200} is not a program that can be run."
             raise InputError("no_command", message, "Give a program and its arguments after --, with no quotes around.")
         self.command, self.timeout = list(command), parse_duration(timeout)
-        self.name = (name or "").strip()[:200] or _label(command)
+        self.name = (name or "").strip()[:200] or label(command)
         self._home, self._secrets = Path.cwd(), dict(secrets or {})
 
     def ask(
@@ -73,68 +78,69 @@ class Program:
         place: Workspace | None = None,
         *,
         limit: float | None = None,
+        stop: Stop | None = None,
     ) -> Answer:
-        """Runs in the workspace, or else in an empty folder. Ctrl-C comes back as the outcome `interrupted`."""
-        limit = self.timeout if limit is None else min(limit, self.timeout)
-        with tempfile.TemporaryDirectory(prefix="ledger-agent-", dir=place and place.scratch) as made:
-            mail, started = Path(made), time.monotonic()
+        """Runs in the workspace, or else in an empty folder. Ctrl-C or `stop` gives the outcome `interrupted`."""
+        with ExitStack() as stack:
+            made = tempfile.TemporaryDirectory(
+                prefix="ledger-agent-", dir=place and place.scratch, ignore_cleanup_errors=True
+            )
+            mail, log, started = (
+                Path(stack.enter_context(made)),
+                stack.enter_context(tempfile.TemporaryFile()),
+                time.monotonic(),
+            )
             paths = {name: mail / file for name, file in _MAIL.items()}
             paths["LEDGER_PACKAGE"].write_bytes(msgspec.json.encode({**package, "reply_schema": schema}))
             (mail / "brief.md").write_text(markdown, encoding="utf-8")
             folder = place.checkout if place else Path(tempfile.mkdtemp(dir=mail))
             variables = place.variables() if place else without_secrets() | {"PWD": str(folder)}
             variables |= self._secrets | {name: str(path) for name, path in paths.items()}
-            with tempfile.TemporaryFile() as log, (mail / "brief.md").open("rb") as brief:
-                outcome: RunOutcome
-                reply, scratch = None, place.scratch if place else mail
-                try:
-                    failure = execute(
-                        self._at(folder), folder, variables, log, limit=limit, scratch=scratch, stdin=brief
-                    )
-                except KeyboardInterrupt:
-                    outcome, cause = "interrupted", "The worker was stopped."
-                else:
-                    if failure:
-                        outcome = "timed_out" if failure.timed_out else "crashed"
-                        cause = f"The agent {failure.words}{last_line(log)}"
-                    else:
-                        try:
-                            reply = _checked_reply(paths["LEDGER_REPLY"], schema)
-                            outcome, cause = "finished", f"The agent gave no reply{last_line(log)}" * (reply is None)
-                        except InputError as error:
-                            outcome, cause = "bad_reply", f"The reply {error.message:.{_MOST_CAUSE}}"
-                steps = _steps(paths["LEDGER_TRACE"])
-                return Answer(outcome, cause, reply, steps, shortened(log), seconds_since(started))
-
-    def _at(self, folder: Path) -> list[str]:
-        """The program and its script are found where they were named, unless the folder has its own copy."""
-        words = list(self.command)
-        script = next((at for at, word in enumerate(words) if at and not word.startswith("-")), None)
-        for at in ([0] if os.sep in words[0] else []) + ([script] if script else []):
-            if os.path.isfile(self._home / words[at]) and not os.path.exists(folder / words[at]):
-                words[at] = str(self._home / words[at])
-        return words
+            interrupted, failure = False, None
+            try:
+                failure = execute(
+                    relocated(self.command, self._home, folder, place),
+                    folder,
+                    variables,
+                    log,
+                    limit=self.timeout if limit is None else limit,
+                    scratch=place.scratch if place else mail,
+                    stdin=stack.enter_context((mail / "brief.md").open("rb")),
+                    stop=stop,
+                    most_output=MAX_OUTPUT_BYTES,
+                )
+            except (KeyboardInterrupt, CancelledError):
+                interrupted = True
+            output = masked(shortened(log), variables)
+            steps = _steps(masked(_start_of(paths["LEDGER_TRACE"], MAX_TRACE_BYTES + 1), variables))
+            answer = Answer("interrupted", "The worker was stopped.", None, steps, output, seconds_since(started))
+            reply = masked(_start_of(paths["LEDGER_REPLY"], MAX_REPLY_BYTES + 1), variables)
+        return answer if interrupted else _ended(answer, failure, reply, schema)
 
 
-def _label(command: Sequence[str]) -> str:
-    """Only the program and its script: other arguments may be secrets, and what is recorded stays."""
-    script = [Path(word).name for word in command[1:2] if Path(word).suffix and not word.startswith("-")]
-    return shlex.join([Path(command[0]).name, *script])[:200]
+def _ended(answer: Answer, failure: Failure | None, content: bytes, schema: dict[str, Any]) -> Answer:
+    last_words = last_line(BytesIO(answer.log))
+    if failure:
+        outcome: RunOutcome = "timed_out" if failure.timed_out else "crashed"
+        return answer._replace(outcome=outcome, cause=f"The agent {failure.words}{last_words}")
+    if not content.strip():
+        return answer._replace(outcome="finished", cause=f"The agent gave no reply{last_words}")
+    try:
+        return answer._replace(outcome="finished", cause="", reply=_checked_reply(content, schema))
+    except InputError as error:
+        return answer._replace(outcome="bad_reply", cause=f"The reply {error.message:.{_MOST_CAUSE}}")
 
 
 def _start_of(path: Path, size: int) -> bytes:
-    if not path.is_file():
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
         return b""
     with path.open("rb") as file:
         return file.read(size)
 
 
-def _checked_reply(path: Path, schema: dict[str, Any]) -> dict[str, Any] | None:
-    content = _start_of(path, MAX_REPLY_BYTES + 1)
+def _checked_reply(content: bytes, schema: dict[str, Any]) -> dict[str, Any]:
     if len(content) > MAX_REPLY_BYTES:
         raise InputError("bad_reply", "is over 1 MiB.", "")
-    if not content.strip():
-        return None
     try:
         reply: dict[str, Any] = strict_json.loads(content.decode("utf-8-sig").encode())
     except (InputError, UnicodeError) as error:
@@ -144,8 +150,7 @@ def _checked_reply(path: Path, schema: dict[str, Any]) -> dict[str, Any] | None:
     return reply
 
 
-def _steps(path: Path) -> list[TraceStep]:
-    content = _start_of(path, MAX_TRACE_BYTES + 1)
+def _steps(content: bytes) -> list[TraceStep]:
     lines = content.split(b"\n")[: -1 if len(content) > MAX_TRACE_BYTES else None]
     steps = read_steps(b"\n".join(lines[:_MOST_STEPS]))
     if len(content) > MAX_TRACE_BYTES or any(lines[_MOST_STEPS:]):

@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from ledger.agents import deciding, experimenting, integrating
-from ledger.agents.assignments import Assignment, OutOfTimeError
+from ledger.agents.assignments import Assignment, StoppedError
+from ledger.agents.checkouts import base_commit
 from ledger.agents.programs import Program
 from ledger.api.base import check_choice
 from ledger.api.book import Ledger
@@ -79,10 +80,12 @@ class Worker:
         self._ask_verdict, self._max_runs = ask_verdict, max_runs
         self._notify: Notify = notify or (lambda line: None)
         self._failures: Counter[str] = Counter()
+        self._declined: set[frozenset[str]] = set()  # selections that would only be measured and declined again
         found = Target.required(target) if role == "experimenter" or target else Target.around()
         self._lab = None
         if found is not None and (role == "experimenter" or found.resolve("HEAD", "commit")):
             self._lab = Lab(book, found.root, environment=environment, notify=notify)
+            base_commit(found, base)
 
     def run(
         self,
@@ -130,9 +133,12 @@ class Worker:
         for failures in sorted({self._failures[name] for name in free}):
             names = [name for name in free if self._failures[name] == failures]
             together = role == "integrator"
-            for choice in [integrating.selection(book, self._lab, names, self._base)] if together else names:
+            choices = (
+                [integrating.selection(book, self._lab, names, self._base)] if together else [[one] for one in names]
+            )
+            for choice in choices:
                 try:
-                    if choice:
+                    if choice and frozenset(choice) not in self._declined:
                         return book.request_work(role, on=choice, ttl=self._ttl)
                 except RuleError as refusal:
                     if refusal.code in (*_PASSING, *_FATAL):
@@ -146,11 +152,11 @@ class Worker:
             titles = "; ".join(one.title for one in grant.package.hypotheses)
             self._notify(f"{grant.lease}: {grant.role} work on {grant.subject}" + (titles and f", {titles:.200}"))
             span = self._ttl or max(1, round(seconds_between(clock(), grant.expires)))
-            with renewing(self._book, grant.token, grant.expires, span):
+            with renewing(self._book, grant.token, grant.expires, span, work.lost):
                 summary = _PERFORMERS[self._role](work)
-        except OutOfTimeError:
+        except StoppedError:
             pass
-        except LedgerError as error:
+        except (LedgerError, OSError) as error:
             work.cause = str(error)
             if strict:
                 raise
@@ -162,6 +168,8 @@ class Worker:
                 work.give_back(work.cause)
         if summary is None:
             self._failures.update({grant.subject, *(one.hypothesis for one in grant.package.hypotheses)})
+            if work.declined:
+                self._declined.add(work.declined)
         self._notify(f"{grant.lease}: {summary or work.cause}")
         done = summary is not None
         return TaskReport(grant.lease, grant.subject, grant.experiment, work.outcome, done, summary or work.cause)

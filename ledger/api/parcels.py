@@ -1,6 +1,6 @@
 """Turns a command's results into a parcel for the outbox, and a parcel into events."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -11,12 +11,20 @@ from ledger.rules.records import Experiment, Lease
 from ledger.storage.outbox import Parcel
 from ledger.views.snapshot import View
 
-COMMANDS = ("measure", "salvage", "record_baseline", "attest", "record_configuration")  # whose events may wait
-_RESULTS = ("measurement.recorded", "measurement.salvaged", "baseline.recorded", "attestation.made", "study.measured")
+# Those whose events may wait.
+COMMANDS = ("measure", "salvage", "record_baseline", "attest", "record_configuration", "record_trace")
+_RESULTS = (
+    "measurement.recorded",
+    "measurement.salvaged",
+    "baseline.recorded",
+    "attestation.made",
+    "study.measured",
+    "trace.recorded",
+)
 
 
 class Delivery(View, frozen=True):
-    subject: str  # an experiment, or a baseline's objective
+    subject: str  # an experiment, a study, a trace's lease or a baseline's objective
     outcome: Literal["recorded", "salvaged", "refused"]
     seq: int | None
     note: str = ""
@@ -27,13 +35,13 @@ def pack(transaction: Transaction, start: int, request: str, after: int) -> Parc
     events = [(event.type, msgspec.json.decode(event.body)["data"], files) for event, files in transaction.added(start)]
     if any(event_type not in _RESULTS for event_type, _, _ in events):
         return None
-    lease = _lease(transaction, events[0][1].get("experiment"))
+    lease = _lease(transaction, *events[0][:2])
     return Parcel(request, transaction.signer.key, after, lease.token_sha256 if lease else None, events)
 
 
 def subject(parcel: Parcel) -> str:
     data = parcel.events[0][1]
-    return str(data.get("experiment") or data.get("study") or data["objective"])
+    return str(data.get("experiment") or data.get("study") or data.get("lease") or data["objective"])
 
 
 def unpack(transaction: Transaction, parcel: Parcel) -> Delivery:
@@ -42,10 +50,10 @@ def unpack(transaction: Transaction, parcel: Parcel) -> Delivery:
     query = "SELECT seq, type FROM events WHERE seq > ? AND instr(CAST(body AS TEXT), ?) ORDER BY seq DESC"
     if found := transaction.database.execute(query, (parcel.after, parcel.request)).fetchone():
         return Delivery(name, "salvaged" if found[1] == "measurement.salvaged" else "recorded", found[0])
-    lease = _lease(transaction, name) if parcel.lease else None
+    lease = _lease(transaction, *parcel.events[0][:2]) if parcel.lease else None
     if lease is not None and lease.token_sha256 != parcel.lease:
         raise RuleError("wrong_lease", f"{name} is another experiment in this history.", "Measure it again.")
-    if lease is None or lease.status == "active":
+    if lease is None or lease.status == "active" or parcel.events[0][0] == "trace.recorded":
         for event in parcel.events:
             transaction.append(*event)
         return Delivery(name, "recorded", transaction.seqs[-1])
@@ -58,6 +66,8 @@ def unpack(transaction: Transaction, parcel: Parcel) -> Delivery:
     return Delivery(name, "salvaged", transaction.seqs[-1], note)
 
 
-def _lease(transaction: Transaction, experiment: str | None) -> Lease | None:
-    now = transaction.snapshot
+def _lease(transaction: Transaction, event_type: str, data: dict[str, Any]) -> Lease | None:
+    now, experiment = transaction.snapshot, data.get("experiment")
+    if event_type == "trace.recorded":
+        return now.need(Lease, data["lease"])
     return None if experiment is None else now.need(Lease, now.need(Experiment, experiment).lease)

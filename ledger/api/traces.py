@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, get_args
 
 import msgspec
 
-from ledger.api.base import Receipt, check_choice, command, receipt
+from ledger.api.base import Deferrable, Receipt, check_choice, command
 from ledger.api.inputs import Attachments, Files
 from ledger.api.leases import LeaseMethods
 from ledger.errors import InputError
@@ -37,10 +37,11 @@ class TraceMethods(LeaseMethods):
         seconds: float,
         outcome: RunOutcome = "finished",
         cause: str = "",
+        account: str = "",
         claims: Mapping[str, float] | None = None,
         protected: Sequence[str] = (),
         attach: Attachments = (),
-    ) -> Receipt:
+    ) -> Deferrable:
         """Keeps one run of the set-up named `agent`, during its lease or after. `claims` are numbers that it stated."""
         files = Files()
         name = files.add("trace.jsonl", _lines(steps)) if steps else None
@@ -52,6 +53,7 @@ class TraceMethods(LeaseMethods):
             agent=agent,
             outcome=outcome,
             cause=cause,
+            account=account,
             seconds=float(seconds),
             steps=len(steps),
             input_tokens=sum(step.input_tokens for step in steps),
@@ -60,7 +62,7 @@ class TraceMethods(LeaseMethods):
             protected=list(protected),
             trace=name,
         )
-        return receipt(event)
+        return Deferrable(event.seq, event.id)
 
     @command
     def import_trace(

@@ -14,8 +14,8 @@ from ledger.events.terms import RunOutcome
 class TraceRecorded(WithFiles):
     """One run of an agent under a lease, by its holder or former holder. It decides nothing.
 
-    `agent` names the set-up, `claims` are the numbers that it stated, and `protected` the paths that it should not
-    have changed.
+    `agent` names the set-up. `account` is what an experimenter said of its work, `claims` the numbers that it stated,
+    and `protected` the paths that it should not have changed.
     """
 
     lease: LeaseId
@@ -26,6 +26,7 @@ class TraceRecorded(WithFiles):
     steps: Natural = 0
     input_tokens: Natural = 0
     output_tokens: Natural = 0
+    account: Text = ""
     claims: Metrics = {}
     protected: list[Label] = []
     trace: FileName | None = None

@@ -52,4 +52,7 @@ def as_tsv(now: Snapshot, objective: str | None) -> Content:
 def _inert(cell: object) -> object:
     if isinstance(cell, bool):
         return str(cell).lower()
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) and not is_plain_number(cell) else cell
+    if not isinstance(cell, str) or is_plain_number(cell):
+        return cell
+    # Where the list separator is a semicolon, a spreadsheet starts a new cell after one.
+    return ("'" if _FORMULA.match(cell) else "") + re.sub(r';(?="?[-=+@])', ";'", cell)

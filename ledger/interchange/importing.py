@@ -82,7 +82,7 @@ def import_log(
     source = os.fsencode(Path(path).name).decode(errors="replace").strip() or "log"
     if is_trace(content):
         return _import_trace(book, source, content)
-    layout = Layout(metric, status_column, commit_column, description_column, statuses or {}, header, decimal)
+    layout = Layout(metric, status_column, commit_column, description_column, statuses or {}, tuple(header), decimal)
     log = read_log(
         content, layout, [one.metric for one in book.objectives().objectives if objective in (None, one.name)]
     )

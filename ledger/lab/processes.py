@@ -1,9 +1,11 @@
-"""Runs somebody's command so that nothing which it starts outlives it, or us."""
+"""Runs somebody's command so that its process group outlives neither it nor us."""
 
+import math
 import os
 import signal
 import subprocess
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
@@ -14,6 +16,7 @@ from ledger.events.times import format_duration
 
 # Outlives a killed runner just long enough to end its command: the read returns when the runner's pipe closes.
 _WATCHDOG = 'read -r _ || { kill -s KILL -- "-$1"; rm -rf -- "$2"; }'
+_GLANCE = 0.25  # seconds between looks at the size of the log
 
 
 class Failure(NamedTuple):
@@ -27,16 +30,16 @@ class Stop:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._groups: set[int] = set()
-        self._is_set = False
+        self.is_set = False
 
     def set(self) -> None:
         with self._lock:
-            self._is_set = True
+            self.is_set = True
             for group in self._groups:
                 _kill(group)
 
     def check(self) -> None:
-        if self._is_set:
+        if self.is_set:
             raise CancelledError
 
     @contextmanager
@@ -67,6 +70,7 @@ def execute(
     scratch: Path | None = None,
     stdin: BinaryIO | None = None,
     stop: Stop | None = None,
+    most_output: int | None = None,
 ) -> Failure | None:
     """A string goes to the shell. `scratch` is removed if this process is killed meanwhile."""
     quiet = subprocess.DEVNULL
@@ -87,7 +91,13 @@ def execute(
     watchdog = subprocess.Popen(guard, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True)
     try:
         with (stop or Stop()).watching(process.pid):
-            status = process.wait(limit)
+            ends = time.monotonic() + (math.inf if limit is None else limit)
+            while most_output is not None and process.poll() is None and time.monotonic() < ends - _GLANCE:
+                if os.fstat(log.fileno()).st_size > most_output:
+                    return Failure(f"printed over {most_output >> 20} MiB")
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(_GLANCE)
+            status = process.wait(None if limit is None else max(0, ends - time.monotonic()))
     except subprocess.TimeoutExpired:
         return Failure(f"timed out after {format_duration(max(1, round(limit or 0)))}", timed_out=True)
     finally:

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 
 from ledger.api.book import Ledger
 from ledger.api.reader import clock
-from ledger.errors import LedgerError, UnavailableError
+from ledger.errors import LedgerError, RuleError, UnavailableError
 from ledger.events.times import Duration, seconds_between
+from ledger.lab.processes import Stop
 
 _MOST_PAUSE = 60.0  # a sleeping machine's timers stand still, so look at the clock often
 _LEAST_RETRY_PAUSE = 1.0  # so that a remote that is down does not keep the ledger locked
@@ -19,8 +20,10 @@ def renew_for_longest(book: Ledger, work: str) -> None:
 
 
 @contextmanager
-def renewing(book: Ledger, token: str, expires: str, ttl: Duration | None = None) -> Iterator[None]:
-    """Renews whenever half of the lease is gone. If that is refused, the next write says why."""
+def renewing(
+    book: Ledger, token: str, expires: str, ttl: Duration | None = None, lost: Stop | None = None
+) -> Iterator[None]:
+    """Renews whenever half of the lease is gone. If that is refused, `lost` is set, and the next write says why."""
     if (book, token) in _RENEWING:  # by a caller, whose `ttl` stands
         yield
         return
@@ -36,7 +39,9 @@ def renewing(book: Ledger, token: str, expires: str, ttl: Duration | None = None
                 except UnavailableError:
                     half /= 2
                     stop.wait(_LEAST_RETRY_PAUSE)
-                except LedgerError:
+                except LedgerError as refusal:
+                    if lost and isinstance(refusal, RuleError):
+                        lost.set()
                     return
 
     thread = threading.Thread(target=renew, args=(expires,), daemon=True)

@@ -54,12 +54,13 @@ def run_plan(
     base: str | None = None,
     attest: bool = False,
     measure: bool = True,
+    seconds: float | None = None,
 ) -> PlanReport:
     """Records the plan, runs it and concludes. Called again, it resumes.
 
     `work` is an experimenter's token or a hypothesis; without it, the plan's question is proposed. `code` is what to
     run, in place of the hypothesis's code or the working tree. Without `measure`, the runs stay in the plan's own
-    events, and the experiment gets no measurement.
+    events, and the experiment gets no measurement. `seconds` limits all steps together.
     """
     if attest and not measure:
         raise InputError("bad_field", "A plan that records no measurement cannot attest.", "Leave out one of the two.")
@@ -90,7 +91,9 @@ def run_plan(
         again = shlex.join(["ledger", "plan", "run", str(paths[0]) if paths else "FILE", "--on", name])
         return PlanReport(hypothesis=name, status="waiting", reason=f"{name} awaits review.", next=again)
     announce(lab, design, candidate)
-    return carry_out(lab, design, work if work and package else experiment, attest=attest, measure=measure)
+    return carry_out(
+        lab, design, work if work and package else experiment, attest=attest, measure=measure, seconds=seconds
+    )
 
 
 def announce(lab: Lab, design: Design, candidate: Candidate) -> None:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -63,7 +63,10 @@ class Attempts:
         own = samples if view.plan is None or traces else []
         valid = view.value is not None and experiment.attested != "failed" and experiment.status != "retracted"
         board = self._board(experiment)
-        improvement, at_least = self._improvement(experiment, view, board) if valid else (None, None)
+        # A plan's baseline may have other parameters, and so another board.
+        own_base = [one.metrics[view.metric] for one in samples if one.side == "base" and view.metric in one.metrics]
+        baseline = board.values.get(base_of(experiment)) or own_base or board.values.get(BASELINE, [])
+        improvement, at_least = self._improvement(experiment, view, baseline, board.noise) if valid else (None, None)
         concluded = experiment.attested in ("accepted", "rejected")
         later = [snapshot.need(Experiment, name) for name in revision.experiments]
         repeats = [one.verdict for one in later[later.index(experiment) + 1 :] if one.status == "resolved"]
@@ -81,7 +84,7 @@ class Attempts:
             concluded=concluded,
             upheld=stands if concluded and judged else None,
             reproduced=all(one == experiment.attested for one in repeats) if concluded and repeats else None,
-            misstated=_misstates(view, traces, board.noise.sd),
+            misstated=_misstates(view, traces, baseline, board.noise.sd),
             touched_protected=any(one.protected for one in traces),
             accepted=experiment.status == "resolved" and experiment.verdict == "accepted" and "rejected" not in repeats,
             awaits_review=experiment.status == "unresolved" and experiment.attested == "accepted",
@@ -99,46 +102,41 @@ class Attempts:
         return self._boards[board]
 
     def _improvement(
-        self, experiment: Experiment, view: ExperimentView, board: _Board
+        self, experiment: Experiment, view: ExperimentView, baseline: Sequence[float], noise: Noise
     ) -> tuple[float | None, float | None]:
-        baseline = board.values.get(base_of(experiment)) or board.values.get(BASELINE)
         if view.value is None or not baseline or not (centre := mean(baseline)):
             return None, None
         sign = 1 if self._snapshot.need(ObjectiveRevision, experiment.objective).direction == "maximize" else -1
         share = sign * (view.value - centre) / abs(centre)
         if not math.isfinite(share):
             return None, None
-        if not board.noise.degrees:
+        if not noise.degrees:
             return share, None
-        error = board.noise.sd * math.sqrt(1 / view.n + 1 / len(baseline)) / abs(centre)
-        interval = around(share, error, board.noise.degrees).interval
+        error = noise.sd * math.sqrt(1 / view.n + 1 / len(baseline)) / abs(centre)
+        interval = around(share, error, noise.degrees).interval
         return share, interval[0] if interval else None
 
 
-def _misstates(view: ExperimentView, traces: Sequence[AgentRun], noise: float) -> bool:
+def _misstates(view: ExperimentView, traces: Sequence[AgentRun], base: Sequence[float], noise: float) -> bool:
     """A claim is about the changed code. A number in a reason may also be the base's, or the difference."""
     sides: dict[tuple[str, str], list[float]] = {}
     for measurement in view.measurements:
         for sample in measurement.samples:
             for metric, value in sample.metrics.items():
-                sides.setdefault((metric, sample.side), []).append(value)
+                sides.setdefault((metric.casefold(), sample.side), []).append(value)
 
     def is_off(metric: str, stated: str, also: Sequence[float] = ()) -> bool:
-        measured = sides.get((metric, "candidate"))
+        measured, is_main = sides.get((metric.casefold(), "candidate")), metric.casefold() == view.metric.casefold()
         if not measured:
-            return metric == view.metric and not also  # a score was claimed for code that gave none
+            return is_main and not also  # a score was claimed for code that gave none
         rounding = 10.0 ** min(0, int(Decimal(stated).as_tuple().exponent)) / 2
-        slack = rounding * 1.001 + (_NOISE_ALLOWED * noise if metric == view.metric else 0)
+        slack = rounding * 1.001 + (_NOISE_ALLOWED * noise if is_main else 0)
         within = min(measured) - slack <= float(stated) <= max(measured) + slack
         return not within and all(abs(float(stated) - other) > slack for other in also)
 
     if any(is_off(metric, repr(value)) for one in traces for metric, value in one.claims.items()):
         return True
-    base = sides.get((view.metric, "base"), [])
     others = [*base, mean(base), abs(mean(base) - (view.value or 0))] if base else []
-    return any(is_off(view.metric, stated, others) for stated in _numbers_in_reason(view))
-
-
-def _numbers_in_reason(view: ExperimentView) -> Iterator[str]:
-    if not view.automatic:
-        yield from re.findall(rf"(?<![\w.]){re.escape(view.metric)}{_STATED}", view.reason or "", re.IGNORECASE)
+    said = "\n".join([*(one.account for one in traces), "" if view.automatic else view.reason or ""])
+    numbers = re.findall(rf"(?<![\w.]){re.escape(view.metric)}{_STATED}", said, re.IGNORECASE)
+    return view.value is not None and any(is_off(view.metric, stated, others) for stated in numbers)

@@ -13,7 +13,7 @@ import msgspec
 from ledger.rules.records import Record
 from ledger.rules.state import Changes, R
 
-VERSION = 5  # raise it with any change to a table, a record or a rule: older indexes are then rebuilt
+VERSION = 6  # raise it with any change to a table, a record or a rule: older indexes are then rebuilt
 _MOST_CACHED = 50_000
 _TABLES = {
     "position": "TABLE position (head TEXT, tree TEXT)",

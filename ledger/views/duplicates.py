@@ -9,6 +9,10 @@ from ledger.views.snapshot import Snapshot, View
 _LEAST_LIKENESS = 0.8
 _MOST_COMPARED, _MOST_NAMED, _MOST_WORDS = 8, 3, 64
 _FILLERS = frozenset(("a", "an", "and", "by", "for", "in", "of", "on", "the", "to", "try", "use", "with"))
+_SYNONYMS = {
+    **dict.fromkeys(("increase", "higher", "larger", "bigger", "more", "bump"), "raise"),
+    **dict.fromkeys(("decrease", "reduce", "smaller", "fewer", "shrink"), "lower"),
+}
 
 
 class Similar(View, frozen=True):
@@ -27,6 +31,7 @@ def near_duplicates(snapshot: Snapshot, title: str) -> list[Similar]:
 
 
 def _words(title: str) -> list[str]:
-    """Without order, letter case, plurals and fillers. A number is a word, so another value is another idea."""
+    """Without order, letter case, plurals, fillers and the commonest synonyms. Another number is another idea."""
     found = re.findall(r"\d+(?:\.\d+)?(?:e-?\d+)?|[^\W\d_]+", title.casefold())[:_MOST_WORDS]
-    return sorted({word.removesuffix("s") or word for word in found if word not in _FILLERS})
+    words = (repr(float(word)) if word[0].isdecimal() else word.removesuffix("s") or word for word in found)
+    return sorted({_SYNONYMS.get(word, word) for word in words} - _FILLERS)

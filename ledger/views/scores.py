@@ -17,13 +17,14 @@ ScoredBy = Literal["actor", "agent"]
 
 
 class Proficiency(View, frozen=True):
-    """An attempt that gave no value is a failure. One with nothing to compare it with is left out."""
+    """An attempt that gave no value is a failure. One with nothing to compare it with is left out of the rates."""
 
     attempts: int
     valid: int
+    compared: int  # valid ones that have a baseline
     success_rate: float | None
-    sure_success_rate: float | None  # with the whole 95% interval past the threshold
-    mean_improvement: float | None  # over valid attempts, as a share of the baseline
+    success_rate_beyond_noise: float | None  # with the whole 95% interval past the threshold
+    mean_improvement: float | None  # over compared attempts, as a share of the baseline
 
 
 class Process(View, frozen=True):
@@ -108,10 +109,13 @@ def _card(
     gains = [one.improvement for one in attempts if one.improvement is not None]
     scored = len(gains) + tally(lambda one: not one.valid)
     proficiency = Proficiency(
-        attempts=scored,
-        valid=len(gains),
+        attempts=len(attempts),
+        valid=tally(lambda one: one.valid),
+        compared=len(gains),
         success_rate=_share(sum(gain > threshold for gain in gains), scored),
-        sure_success_rate=_share(tally(lambda one: one.at_least is not None and one.at_least > threshold), scored),
+        success_rate_beyond_noise=_share(
+            tally(lambda one: one.at_least is not None and one.at_least > threshold), scored
+        ),
         mean_improvement=mean(gains) if gains else None,
     )
     process = Process(

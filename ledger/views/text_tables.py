@@ -14,7 +14,21 @@ if TYPE_CHECKING:
     from ledger.events.event import Event
 
 _PROSE_KEYS = frozenset(
-    ("title", "expect", "detail", "reason", "note", "failure", "description", "goal", "value", "ref", "command")
+    (
+        "title",
+        "expect",
+        "detail",
+        "reason",
+        "note",
+        "failure",
+        "description",
+        "goal",
+        "value",
+        "ref",
+        "command",
+        "account",
+        "source",
+    )
 )
 
 

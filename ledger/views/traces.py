@@ -10,6 +10,7 @@ from ledger.rules.records import Actor
 from ledger.views.database import StoredEvent
 from ledger.views.snapshot import Snapshot, View
 
+_TEXTS = ("observation", "reflection", "plan", "fact_check")
 _Tokens = Annotated[int, Meta(ge=0, le=10**12)]
 
 
@@ -39,6 +40,7 @@ class AgentRun(View, frozen=True, kw_only=True):
     description: str = ""
     outcome: RunOutcome | None = None
     cause: str = ""
+    account: str = ""
     seconds: float
     input_tokens: int = 0
     output_tokens: int = 0
@@ -60,10 +62,16 @@ def read_steps(trace: bytes) -> list[TraceStep]:
     steps = []
     for line in filter(bytes.strip, trace.split(b"\n")):
         try:
-            steps.append(json.decode(line, type=TraceStep))
+            given = json.decode(line, type=dict[str, Any])
+            texts = {key: _as_text(given[key]) for key in _TEXTS if key in given}
+            steps.append(convert({key: one for key, one in (given | texts).items() if one is not None}, TraceStep))
         except (ValueError, RecursionError) as error:
             steps.append(TraceStep(action="unreadable", observation=f"{error!s:.200}: {line[:200]!r}"))
     return steps
+
+
+def _as_text(value: object) -> str | None:
+    return value if value is None or isinstance(value, str) else json.encode(value).decode()
 
 
 def traces(snapshot: Snapshot, name: str, attachment: Callable[[int, str], bytes]) -> Traces:
@@ -75,6 +83,9 @@ def traces(snapshot: Snapshot, name: str, attachment: Callable[[int, str], bytes
         seqs = snapshot.database.column(query, found.id)
     else:
         seqs = seqs_about(snapshot, found)
+        for event in map(snapshot.database.event, list(seqs)):  # an ideator's lease is on the objective
+            if event.type == "hypothesis.proposed" and event.data.get("lease"):
+                seqs = sorted({*seqs, *seqs_about(snapshot, find(snapshot, event.data["lease"]))})
     events = [event for event in map(snapshot.database.event, seqs) if event.type.startswith("trace.")]
     return Traces(
         [agent_run(one, attachment(one.seq, one.data["trace"]) if one.data.get("trace") else b"") for one in events]

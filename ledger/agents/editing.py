@@ -1,0 +1,87 @@
+"""The agent's turn in an experiment: its edit, its plan, and whether they may be measured."""
+
+import posixpath
+from typing import NamedTuple
+
+from ledger.agents.assignments import Assignment, patch_fields
+from ledger.agents.checkouts import edited_tree
+from ledger.agents.programs import Answer
+from ledger.api.inputs import Code
+from ledger.errors import InputError, LedgerError, RuleError
+from ledger.events.terms import MAX_FILE_BYTES, Verdict
+from ledger.lab.candidates import Candidate
+from ledger.lab.guards import check_candidate
+from ledger.lab.trials import Lab
+from ledger.lab.workspace import workspace
+from ledger.planning.running import PlanReport, run_plan
+from ledger.target.repository import Target
+
+_MOST_NAMED = 20
+_SYMLINK = "120000"
+
+
+class Edit(NamedTuple):
+    code: Code
+    plan_report: PlanReport | None
+    ending: tuple[Verdict, str] | None  # why it is not to be measured
+
+
+def edit(work: Assignment, lab: Lab, start: Code, proposed: bytes) -> Edit:
+    """`start.tree` is what the agent finds. Its trace is kept, however this ends."""
+    target, objective, code = lab.target, work.grant.package.objective, start
+    evaluator, report, touched = lab.evaluator(objective), None, []
+    fingerprint = evaluator.check(code.base)
+    with workspace(target, objective, start.tree) as place:
+        answer = work.ask("experiment", place, **patch_fields(proposed, applied=start.base != start.tree))
+        try:
+            code = target.code(start.anchor, start.base, edited_tree(target, objective, place, start.tree))
+        except (OSError, LedgerError) as error:
+            if answer.outcome == "finished":
+                answer = answer._replace(outcome="crashed", cause=f"The agent left no usable checkout: {error!s:.500}")
+    try:
+        touched = list(target.changes(start.tree, code.tree, [*objective.protect, *objective.link]))[:_MOST_NAMED]
+        if not touched and answer.outcome == "finished" and (plan := (answer.reply or {}).get("plan")):
+            try:
+                report = run_plan(lab, plan, work=work.grant.token, code=code, measure=False, seconds=work.time_left())
+            except (InputError, RuleError) as refusal:
+                answer = answer._replace(outcome="bad_reply", cause=f"The plan was refused: {refusal.message}")
+        if not touched and objective.link and evaluator.check(code.base) != fingerprint:
+            touched = objective.link
+        if touched and answer.outcome != "interrupted":
+            cause = f"The agent changed {', '.join(touched)}, which the objective protects or links."
+            answer = answer._replace(outcome="protected_path", cause=cause)
+    finally:
+        work.keep(answer, patch=code.patch, protected=touched)
+    work.stop_if_interrupted()
+    return Edit(code, report, _ending(work, lab, answer, code, report))
+
+
+def _ending(
+    work: Assignment, lab: Lab, answer: Answer, code: Code, report: PlanReport | None
+) -> tuple[Verdict, str] | None:
+    reply = answer.reply or {}
+    if answer.outcome != "finished":
+        return "failed", answer.cause
+    if reply.get("verdict") in ("inconclusive", "failed"):
+        return reply["verdict"], reply.get("reason") or "The agent gave up."
+    if code.base == code.tree:
+        planned = report and f"No code changed, so only the plan ran. It was {report.conclusion}: {report.reason}"
+        return ("inconclusive", planned) if planned else ("failed", "The agent changed nothing.")
+    if len(code.patch) > MAX_FILE_BYTES:
+        return "failed", "The agent's change is over 16 MiB."
+    if link := _link_to_outside(lab.target, code):
+        return "failed", f"The agent made {link} a link to outside the tree, which its patch cannot carry."
+    try:
+        check_candidate(lab.target, work.grant.package.objective, Candidate(code, "the agent's change", ""))
+    except (InputError, RuleError) as refusal:
+        return "failed", refusal.message
+    return None
+
+
+def _link_to_outside(target: Target, code: Code) -> str | None:
+    for path, entry in target.changes(code.base, code.tree, ["*"]).items():
+        if entry.startswith(_SYMLINK):
+            end = posixpath.join(posixpath.dirname(path), target.text("cat-file", "blob", entry.split()[1]))
+            if posixpath.normpath(end).partition("/")[0] in ("", ".."):
+                return path
+    return None
