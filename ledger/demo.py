@@ -23,6 +23,7 @@ from ledger.lab.environment import hardware_label
 from ledger.lab.fingerprint import fingerprint
 from ledger.lab.metrics import read_metrics
 from ledger.lab.trials import Lab, Trial
+from ledger.report.writing import write_report
 from ledger.stats.intervals import mean
 from ledger.storage.keys import new_key
 from ledger.storage.places import StrPath, is_in_use
@@ -44,6 +45,7 @@ class Demo(NamedTuple):
     ledger: Path
     target: Path
     keys: Path
+    report: Path
     overturned: str  # the hypothesis whose gain was luck
 
 
@@ -58,7 +60,8 @@ def run_demo(folder: StrPath | None, narrate: Callable[[str], None]) -> Demo:
         tour.fair_trial("Drop smoothing altogether", "Simpler code, same score", "no-smoothing")
         lucky = tour.lucky_seed()
         tour.integrate(gain)
-        return Demo(tour.admin.path, tour.target.root, root / "keys", lucky)
+        report = write_report(tour.admin, root / "report.html")
+        return Demo(tour.admin.path, tour.target.root, root / "keys", Path(report.path), lucky)
 
 
 class _Tour:

@@ -45,7 +45,9 @@ def test_the_demo_runs_from_a_built_wheel(tmp_path):
     assert target.apply(target.apply(code.anchor, patches[0]), patches[1]) == code.tree
     assert git(target.root, "rev-parse", "main^{tree}") == gain.experiments[0].tree
     assert ["Ledger-Evidence" in git(target.root, "log", name) for name in ("longer-context", "main")] == [True, False]
-    assert not (tmp_path / "config").exists()
+    assert [path.name for path in (tmp_path / "config").iterdir()] == ["matplotlib"]  # no key of the user's
+    page = Path(paths["report"]).read_text(encoding="utf-8")
+    assert all(text in page for text in ("Use four characters of context", "<svg", "Traceback", "class List"))
 
 
 def test_the_demo_leaves_a_used_folder_alone(shell, tmp_path):

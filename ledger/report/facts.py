@@ -1,0 +1,79 @@
+"""Everything that the page says, read from one snapshot so that it describes one moment."""
+
+from collections import Counter
+from itertools import chain, zip_longest
+from typing import NamedTuple
+
+from ledger.events.terms import ImportedStatus, hypothesis_of
+from ledger.report import limits, results
+from ledger.report.limits import Part, first
+from ledger.report.progress import Series, series_of
+from ledger.report.stages import Stage, stages
+from ledger.report.trails import Trail, trails
+from ledger.trust.checkpoint import Checkpoint
+from ledger.views.direction import ActorView, actor_list
+from ledger.views.experiment_list import ExperimentRow, experiment_list
+from ledger.views.leaderboard import Board
+from ledger.views.scores import Scores, scores
+from ledger.views.snapshot import Snapshot
+from ledger.views.status import Status, status
+from ledger.views.wins import ReadFile, Win, wins
+
+_SUCCESS = 0.1  # the threshold that `score` has by default
+
+
+class Facts(NamedTuple):
+    now: str
+    checkpoint: str
+    status: Status
+    headlines: list[results.Headline]
+    series: Part[Series]
+    wins: Part[Win]
+    boards: Part[Board]
+    stages: list[Stage]
+    outcomes: Counter[ImportedStatus]
+    attempts: Part[ExperimentRow]
+    trails: Part[Trail]
+    accepted: list[results.Accepted]
+    frozen: Part[results.Frozen]
+    scores: list[Scores]
+    actors: list[ActorView]
+
+
+def gather(snapshot: Snapshot, read_file: ReadFile) -> Facts:
+    glance, tip = status(snapshot), snapshot.tip
+    rows, kept = experiment_list(snapshot, None).experiments, wins(snapshot, None, read_file).wins
+    series = {one.name: series_of(snapshot, one.name, rows) for one in glance.objectives}
+    boards, work = results.boards(snapshot), stages(snapshot, glance)
+    notable = [
+        *(one.best.revision for one in glance.objectives if one.best),
+        *(one.revision for stage in work for one in chain(stage.leased, stage.waiting.shown)),
+        *(row.revision for board in boards.shown for row in board.rows),
+    ]
+    by_actor, by_agent = scores(snapshot, "actor", None, _SUCCESS), []
+    if any(card.agent_runs for card in by_actor.scorecards):
+        by_agent = [scores(snapshot, "agent", None, _SUCCESS)]
+    return Facts(
+        now=snapshot.now,
+        checkpoint=str(Checkpoint(tip.ledger, tip.seq, tip.event)),
+        status=glance,
+        headlines=[results.headline(snapshot, name, own, kept) for name, own in series.items()],
+        # Every objective's first chart comes before any objective's second.
+        series=first([one for rank in zip_longest(*series.values()) for one in rank if one], limits.CHARTS),
+        wins=first(kept[::-1], limits.WINS),
+        boards=boards,
+        stages=work,
+        outcomes=Counter(row.outcome for row in rows),
+        attempts=_attempts(rows),
+        trails=trails(snapshot, map(hypothesis_of, filter(None, notable)), read_file),
+        accepted=results.accepted(snapshot, rows),
+        frozen=results.frozen(snapshot),
+        scores=[by_actor, *by_agent],
+        actors=actor_list(snapshot).actors,
+    )
+
+
+def _attempts(rows: list[ExperimentRow]) -> Part[ExperimentRow]:
+    """Newest first. Where not all fit, the oldest that were not kept are left out."""
+    chosen = first(sorted(range(len(rows)), key=lambda at: (rows[at].outcome != "kept", -at)), limits.ATTEMPTS)
+    return Part([rows[at] for at in sorted(chosen.shown, reverse=True)], chosen.cut)

@@ -1,0 +1,73 @@
+"""Fills in the templates, and seals the page with a policy that lets only its own style and script apply."""
+
+import base64
+import hashlib
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+import jinja2
+from markupsafe import Markup, escape
+
+from ledger.api.audit import Audit
+from ledger.events.times import format_duration, seconds_between
+from ledger.report import limits, wording
+from ledger.report.facts import Facts
+from ledger.views.narrative import count, number
+from ledger.views.status import Fault, RemoteState
+
+
+class Circumstances(NamedTuple):
+    """What the page knows besides the ledger's events."""
+
+    audit: Audit
+    fault: Fault | None
+    remote: RemoteState | None
+    is_past: bool
+    is_watched: bool
+
+
+def render(facts: Facts | None, circumstances: Circumstances) -> bytes:
+    """With no facts, not even the first event could be read."""
+    folder = files(__package__) / "templates"
+    style, script = ((folder / name).read_text(encoding="utf-8") for name in ("report.css", "report.js"))
+    policy = f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; base-uri 'none'"
+    policy += "; form-action 'none'; img-src data:" + ("; frame-src 'self' file:" if circumstances.is_watched else "")
+    linked = {one.view.hypothesis for one in facts.trails.shown} if facts else set()
+    charts = []
+    if facts and facts.series.shown:
+        from ledger.report.charts import chart
+
+        charts = [chart(series, str(place), linked) for place, series in enumerate(facts.series.shown)]
+    page = _environment().get_template("page.html")
+    sealed = {"style": Markup(style), "script": Markup(script), "policy": policy}
+    return page.render(facts=facts, charts=charts, linked=linked, **sealed, **circumstances._asdict()).encode()
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("ledger.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_printed,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(count=count, first=limits.first, limits=limits, ruler=wording.Ruler.over)
+    environment.globals.update(time_between=lambda start, end: format_duration(seconds_between(start, end)))
+    environment.filters.update(number=number, moment=wording.moment, margin=wording.margin, clipped=wording.clipped)
+    environment.filters.update(whole=lambda text: escape(wording.visible(text)))
+    environment.tests.update(web_address=wording.is_web_address)
+    return environment
+
+
+def _printed(value: object) -> object:
+    """Every text that a template prints passes through here, and is then escaped."""
+    if type(value) is str:
+        return wording.visible(wording.clipped(value))
+    return "" if value is None else value
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"

@@ -1,0 +1,49 @@
+"""How the page spells users' text, links and intervals."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ledger.report import limits
+
+# What a browser would drop or hide, and the marks that reorder text.
+_HIDDEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_WEB_ADDRESS = re.compile(r"https?://[^\s/\\]\S*", re.IGNORECASE | re.ASCII)
+
+Interval = tuple[float, float]
+
+
+def visible(text: str) -> str:
+    return _HIDDEN.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def clipped(text: str, most: int = limits.CHARACTERS) -> str:
+    return text if len(text) <= most else f"{text[: most - 4]} […]"
+
+
+def is_web_address(text: str) -> bool:
+    return text.isprintable() and _WEB_ADDRESS.fullmatch(text) is not None
+
+
+def moment(time: str) -> str:
+    return f"{time[:10]} {time[11:19]}"
+
+
+def margin(interval: Interval | None) -> str:
+    return "" if interval is None else f"±{interval[1] / 2 - interval[0] / 2:.2g}"
+
+
+class Ruler(NamedTuple):
+    """Places the intervals of a table's column on one scale."""
+
+    low: float
+    high: float
+
+    @classmethod
+    def over(cls, values: Iterable[float | None], intervals: Iterable[Iterable[float] | None]) -> "Ruler":
+        ends = [value for value in values if value is not None] + [end for one in intervals for end in one or ()]
+        return cls(min(ends, default=0), max(ends, default=0))
+
+    def at(self, value: float) -> str:
+        span = self.high / 2 - self.low / 2  # halves cannot overflow
+        return f"{5 + 90 * ((value / 2 - self.low / 2) / span if span else 0.5):.1f}%"
