@@ -16,7 +16,7 @@ import pytest
 from ledger_cli.main import run
 
 from ledger import Code, Ledger, LedgerError, Measurement, Sample, new_key, verify
-from ledger.rules import records
+from ledger.rules.records import Record
 from ledger.rules.state import state_digest
 from ledger.views.database import Database
 
@@ -125,7 +125,8 @@ class Team:
         assert audit.ok, audit.fault
         assert head == audit.head
         with closing(Database(self.path / "index.sqlite")) as index:
-            kinds = [getattr(records, kind) for kind in index.column("SELECT DISTINCT kind FROM records")]
+            known = {kind.__name__: kind for kind in Record.__subclasses__()}
+            kinds = [known[kind] for kind in index.column("SELECT DISTINCT kind FROM records")]
             assert state_digest(record for kind in kinds for record in index.every(kind)) == audit.state
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from . import agents, audit, boards, details, direction, history, wins, work
+from . import agents, audit, boards, details, direction, history, plans, studies, wins, work
 from .screen import Screen
 
 # By class name, so that drawing one view does not import the code behind all of them.
@@ -11,6 +11,7 @@ _DRAWERS: dict[str, Callable[[Screen, Any], None]] = {
     "ActorList": direction.actors,
     "ActorView": direction.actor,
     "Audit": audit.audit,
+    "CampaignView": plans.campaign,
     "EventView": history.event,
     "Evidence": history.evidence,
     "ExperimentView": details.experiment,
@@ -24,9 +25,13 @@ _DRAWERS: dict[str, Callable[[Screen, Any], None]] = {
     "ObjectiveView": direction.objective,
     "Package": work.package,
     "Scores": agents.scores,
+    "PlanView": plans.plan,
     "SearchResults": history.search,
     "SettingList": direction.settings,
     "Status": work.status,
+    "StudyGrades": studies.grades,
+    "StudyList": studies.study_list,
+    "StudyView": studies.study,
     "Traces": agents.traces,
     "Why": history.why,
     "Wins": wins.wins,

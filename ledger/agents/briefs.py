@@ -55,7 +55,7 @@ def _sections(task: Task, package: Package, more: Mapping[str, Any], schema: dic
         yield "\n".join(f"- {one.hypothesis}: {_inline(one.title)}" for one in package.backlog)
     if asked := package.follow_up:
         yield f"## Follow-up: {asked.kind} {asked.of}\n\n{quoted(asked.reason)}"
-    yield from _objective(package.objective)
+    yield from objective_sections(package.objective)
     if best := package.best:
         yield f"The best so far is {number(best.value)} (n={best.n}), from {best.hypothesis}: {_inline(best.title)}"
     for heading in ("goal", "constraints", "instructions"):
@@ -73,7 +73,7 @@ def _sections(task: Task, package: Package, more: Mapping[str, Any], schema: dic
     if prepared := more.get("prepared"):
         lines = [*(one.finding.reason for one in prepared.measured), *prepared.notes]
         yield f"## Prepared as the branch {prepared.branch}\n\n{quoted(chr(10).join(lines))}"
-    yield from _reply(schema)
+    yield from reply_sections(schema)
 
 
 def _hypothesis(view: HypothesisView) -> Iterator[str]:
@@ -98,7 +98,7 @@ def _experiment(view: ExperimentView) -> str:
     return " ".join(parts)
 
 
-def _objective(view: ObjectiveView) -> Iterator[str]:
+def objective_sections(view: ObjectiveView) -> Iterator[str]:
     yield f"## Objective: {view.direction} {view.metric}"
     facts = {
         "Target": view.target,
@@ -112,7 +112,7 @@ def _objective(view: ObjectiveView) -> Iterator[str]:
         yield f"The evaluator:\n\n{fenced(view.command, 'sh')}"
 
 
-def _reply(schema: dict[str, Any]) -> Iterator[str]:
+def reply_sections(schema: dict[str, Any]) -> Iterator[str]:
     yield "## Your reply"
     yield (
         "Write one JSON object to the file that $LEDGER_REPLY names. The file that $LEDGER_PACKAGE names has all of "

@@ -6,15 +6,18 @@ from pathlib import Path
 from typing import Self
 
 from ledger.api.actors import ActorMethods
+from ledger.api.campaigns import CampaignMethods
 from ledger.api.decisions import DecisionMethods
 from ledger.api.direction import DirectionMethods
 from ledger.api.integration import IntegrationMethods
 from ledger.api.journal import Journal, valid_text
 from ledger.api.listing import ListingMethods
+from ledger.api.plans import PlanMethods
 from ledger.api.queries import QueryMethods
 from ledger.api.reader import Progress, T
 from ledger.api.repair import RepairMethods
 from ledger.api.sharing import SharingMethods
+from ledger.api.studies import StudyMethods
 from ledger.api.traces import TraceMethods
 from ledger.errors import VerificationError
 from ledger.events.terms import ActorKind
@@ -24,6 +27,8 @@ from ledger.storage.repository import Repository
 
 class Ledger(
     ActorMethods,
+    CampaignMethods,
+    PlanMethods,
     DirectionMethods,
     DecisionMethods,
     IntegrationMethods,
@@ -31,6 +36,7 @@ class Ledger(
     QueryMethods,
     RepairMethods,
     SharingMethods,
+    StudyMethods,
     TraceMethods,
 ):
     """A ledger, and the key to write to it with. Safe to share between threads, and to open in many processes.

@@ -11,8 +11,8 @@ from ledger.rules.records import Experiment, Lease
 from ledger.storage.outbox import Parcel
 from ledger.views.snapshot import View
 
-COMMANDS = ("measure", "salvage", "record_baseline", "attest")  # the methods whose events may wait
-_RESULTS = ("measurement.recorded", "measurement.salvaged", "baseline.recorded", "attestation.made")
+COMMANDS = ("measure", "salvage", "record_baseline", "attest", "record_configuration")  # whose events may wait
+_RESULTS = ("measurement.recorded", "measurement.salvaged", "baseline.recorded", "attestation.made", "study.measured")
 
 
 class Delivery(View, frozen=True):
@@ -33,7 +33,7 @@ def pack(transaction: Transaction, start: int, request: str, after: int) -> Parc
 
 def subject(parcel: Parcel) -> str:
     data = parcel.events[0][1]
-    return str(data.get("experiment") or data["objective"])
+    return str(data.get("experiment") or data.get("study") or data["objective"])
 
 
 def unpack(transaction: Transaction, parcel: Parcel) -> Delivery:

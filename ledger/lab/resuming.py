@@ -62,7 +62,8 @@ def with_room(book: Ledger, begin: Callable[[], T]) -> T:
             raise
         me = book.whoami().name
         for lease in book.status().leases:
-            if (lease.holder, lease.role) == (me, "experimenter") and book.hypothesis(lease.subjects[0]).reserved:
+            ours = (lease.holder, lease.role) == (me, "experimenter") and lease.opened
+            if ours and book.hypothesis(lease.subjects[0]).reserved:
                 with suppress(UnavailableError, RuleError), running(book, lease.opened or "", patience=0):
                     book.release(lease.lease, "Left undecided")
                     break

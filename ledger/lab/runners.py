@@ -34,7 +34,9 @@ class Runner(NamedTuple):
 def first_finished(futures: Iterable[Future[Run]]) -> list[Future[Run]]:
     """Waits until one is done. Returns all that are, in the order given."""
     given = list(futures)
-    done = wait(given, return_when=FIRST_COMPLETED).done
+    done: set[Future[Run]] = set()
+    while given and not done:  # Ctrl-C may reach another thread, and is then seen only when this one wakes
+        done = wait(given, 0.2, FIRST_COMPLETED).done
     return [future for future in given if future in done]
 
 

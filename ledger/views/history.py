@@ -4,7 +4,10 @@ import re
 from typing import Any
 
 from ledger.errors import NotFoundError
+from ledger.rules.campaigns import Campaign
 from ledger.rules.records import Actor, Experiment, Hypothesis, Integration, Lease, Objective, Record, Revision
+from ledger.rules.study_records import Study
+from ledger.views.campaigns import CampaignView, campaign_view
 from ledger.views.database import StoredEvent
 from ledger.views.details import (
     ExperimentView,
@@ -19,6 +22,7 @@ from ledger.views.details import (
 from ledger.views.direction import ActorView, ObjectiveView, actor_view, objective_view
 from ledger.views.narrative import describe
 from ledger.views.snapshot import SHORT_ID, Snapshot, View
+from ledger.views.study_findings import StudyView, findings, study_inputs
 from ledger.views.text_tables import actor_subject, objective_subject
 
 
@@ -38,8 +42,18 @@ class Log(View, frozen=True):
     events: list[EventView]
 
 
-Details = HypothesisView | ExperimentView | LeaseView | IntegrationView | ObjectiveView | ActorView | EventView
-_KINDS: dict[str, type[Record]] = {"H": Hypothesis, "L": Lease, "X": Experiment, "I": Integration}
+Details = (
+    HypothesisView
+    | ExperimentView
+    | LeaseView
+    | IntegrationView
+    | ObjectiveView
+    | ActorView
+    | EventView
+    | CampaignView
+    | StudyView
+)
+_KINDS: dict[str, type[Record]] = {"H": Hypothesis, "L": Lease, "X": Experiment, "I": Integration, "S": Study}
 
 
 def event_view(snapshot: Snapshot, event: StoredEvent) -> EventView:
@@ -50,7 +64,7 @@ def event_view(snapshot: Snapshot, event: StoredEvent) -> EventView:
 
 def find(snapshot: Snapshot, name: str) -> Record | StoredEvent:
     """A short id, an objective, an actor, or an event by its seq or the start of its id."""
-    candidates: list[tuple[type[Record], str]] = [(Objective, name), (Actor, name)]
+    candidates: list[tuple[type[Record], str]] = [(Objective, name), (Actor, name), (Campaign, name.upper())]
     if SHORT_ID.fullmatch(name):
         short_id = (Revision if "." in name else _KINDS[name[0].upper()], name.upper())
         candidates.insert(0 if name.isupper() else 2, short_id)
@@ -80,6 +94,10 @@ def show(snapshot: Snapshot, name: str) -> Details:
             return lease_view(snapshot, lease)
         case Integration() as integration:
             return integration_view(snapshot, integration)
+        case Campaign() as campaign:
+            return campaign_view(snapshot, campaign.id)
+        case Study() as study:
+            return findings(study_inputs(snapshot, study.id))
         case Objective() as objective:
             return objective_view(snapshot, objective.current)
         case Actor() as actor:

@@ -5,7 +5,9 @@ from typing import Any
 
 from ledger.events.keys import key_fingerprint
 from ledger.events.settings import format_setting
+from ledger.events.study_terms import spell
 from ledger.rules.records import Experiment, Lease, ObjectiveRevision
+from ledger.rules.study_records import Claim, Design
 from ledger.stats.intervals import mean
 from ledger.views.database import StoredEvent
 from ledger.views.snapshot import Snapshot
@@ -138,6 +140,23 @@ def _traced(snapshot: Snapshot, data: Data) -> str:
     return f"ran {data['agent']} for {data['seconds']:.1f}s under {_lease(snapshot, data)}: {ended}"
 
 
+def _stepped(snapshot: Snapshot, data: Data) -> str:
+    which = f" (run {data['repeat']} of {data['run_of']})" if data.get("run_of") else ""
+    metric = snapshot.need(ObjectiveRevision, snapshot.need(Experiment, data["experiment"]).objective).metric
+    found = f": {_runs({'samples': [{**data, 'side': 'candidate'}]}, metric)}"
+    return f"ran {data['step']}{which} in {data['experiment']}" + found * bool(
+        data.get("metrics") or data.get("failure")
+    )
+
+
+def _study_measured(snapshot: Snapshot, data: Data) -> str:
+    design = snapshot.need(Design, data["study"])
+    outcome = _runs({"samples": [data["sample"]]}, snapshot.need(ObjectiveRevision, design.objective).metric)
+    return (
+        f"measured {design.id} at {spell(design.configuration(snapshot.need(Claim, data['lease']).point))}: {outcome}"
+    )
+
+
 # A string is a template over the event's data.
 _PHRASES: dict[str, str | Callable[[Snapshot, Data], str]] = {
     "ledger.created": "founded the ledger",
@@ -177,4 +196,18 @@ _PHRASES: dict[str, str | Callable[[Snapshot, Data], str]] = {
     "outcome.recorded": "recorded {integration} as {outcome}",
     "trace.recorded": _traced,
     "trace.imported": lambda _, data: f"imported a trace of {count(data['steps'], 'step')} from {data['source']}",
+    "plan.recorded": 'stated the plan of {experiment}, "{plan[question]}"',
+    "step.recorded": _stepped,
+    "plan.concluded": "concluded the plan of {experiment} as {conclusion}",
+    "campaign.started": 'started the campaign {campaign}, "{goal}"',
+    "campaign.decided": lambda _, data: (
+        f"chose to {data['decision']} in {data['campaign']}, by {data.get('decider') or 'the rule'}"
+    ),
+    "study.created": 'began the study {study}, "{title}", with a budget of {budget}',
+    "study.leased": lambda _, data: f"took {spell(data['configuration'])} of {data['study']} (lease {data['lease']})",
+    "study.measured": _study_measured,
+    "study.predicted": "predicted the table of {study}",
+    "study.graded": lambda _, data: (
+        f"graded {data['study']} by {'a true table' if data.get('table') else 'later runs'}"
+    ),
 }

@@ -84,7 +84,9 @@ def out_of_attempts(snapshot: Snapshot) -> list[str]:
 
 
 def revision_of(snapshot: Snapshot, role: WorkRole, subject: str) -> str | None:
-    """The revision behind a lease's subject, unless that is an objective."""
+    """The revision behind a lease's subject, unless that is an objective or a study."""
+    if role == "experimenter" and subject[0] == "S":
+        return None
     if role == "results-reviewer":
         return snapshot.need(Experiment, subject).revision
     return None if role == "ideator" and snapshot.state.get(Objective, subject) else subject
