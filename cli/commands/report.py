@@ -43,7 +43,9 @@ def report(session: Session, output: str | None, show: bool, watch: bool, at: st
     elif show:
         _open(session, done.path)
     for done in reports:
-        session.tell(f"Rewrote it: {count(done.events, 'event')}{'' if done.verified else ', and it fails verification'}.")
+        session.tell(
+            f"Rewrote it: {count(done.events, 'event')}{'' if done.verified else ', and it fails verification'}."
+        )
 
 
 def _open(session: Session, path: str) -> None:

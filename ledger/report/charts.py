@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ledger.report.progress import Series
-from ledger.report.wording import visible
+from ledger.report.wording import clipped, outcome_word, visible
 from ledger.views.experiment_list import ExperimentRow
 from ledger.views.narrative import number
 
@@ -98,11 +98,17 @@ def _draw_axes(axes: Axes, series: Series, scale: _Scale, width: int) -> None:
     labels |= {scale.low - span * 0.12: "no value"} if has_failures else {}
     axes.set_yticks(list(labels), list(labels.values()))
     axes.hlines(list(labels), *axes.get_xlim(), gid="grid")
-    places = MaxNLocator(max(3, width // 120), steps=[1, 2, 5, 10], integer=True).tick_values(0, len(rows))
-    ticks = sorted({max(1, int(place)) for place in places if place <= len(rows)})
+    places = MaxNLocator(max(4, width // 100), steps=[1, 2, 5, 10], integer=True).tick_values(0, len(rows))
+    lead = rows[0].kind == "baseline"  # which has no number, so that X100 is the hundredth after it
+    ticks = sorted({max(1, int(place) + lead) for place in places if place + lead <= len(rows)})
     one_day = rows[0].time[:10] == rows[-1].time[:10]
     when = slice(0) if rows[0].kind == "imported" else slice(11, 16) if one_day else slice(5, 10)
-    axes.set_xticks(ticks, [f"{tick:,}\n{rows[tick - 1].time[when]}".strip() for tick in ticks])
+    names = []
+    for tick in ticks:
+        row = rows[tick - 1]
+        name = {"experiment": row.id, "baseline": "base", "imported": tick}[row.kind]
+        names.append(f"{name}\n{row.time[when]}".strip())
+    axes.set_xticks(ticks, names)
     axes.tick_params(length=0, pad=6, labelsize=12)
     axes.set_frame_on(False)
 
@@ -166,7 +172,8 @@ def _for_page(svg: str, size: str, marked: dict[str, list[ExperimentRow]], linke
 
 def _named(marker: ElementTree.Element, row: ExperimentRow, linked: Container[str]) -> ElementTree.Element:
     value = "no value" if row.value is None else number(row.value)
-    ElementTree.SubElement(marker, "title").text = visible(f"{row.id}, {row.outcome}, {value}: {row.title:.120}")
+    tooltip = f"{row.id}, {outcome_word(row.outcome)}, {value}: {clipped(row.title, 160)}"
+    ElementTree.SubElement(marker, "title").text = visible(tooltip)
     if row.hypothesis not in linked:
         return marker
     link = ElementTree.Element("a", href=f"#{row.hypothesis}", tabindex="-1")

@@ -47,7 +47,9 @@ class Excerpts:
             return empty._replace(blocks=[("", shown)], note="Only its end is shown." * (part != content))
         lines = text.removesuffix("\n").split("\n")
         is_cut = part != content or len(lines) > limits.FILE_LINES
-        return empty._replace(blocks=list(_blocks(lines[: limits.FILE_LINES])), note="Only its start is shown." * is_cut)
+        return empty._replace(
+            blocks=list(_blocks(lines[: limits.FILE_LINES])), note="Only its start is shown." * is_cut
+        )
 
 
 def _blocks(lines: list[str]) -> Iterator[tuple[str, str]]:

@@ -1,11 +1,11 @@
 """Everything that the page says, read from one snapshot so that it describes one moment."""
 
-from collections import Counter
-from itertools import chain, zip_longest
+from itertools import zip_longest
 from typing import NamedTuple
 
-from ledger.events.terms import ImportedStatus, hypothesis_of
+from ledger.events.terms import hypothesis_of
 from ledger.report import limits, results
+from ledger.report.inquiries import Inquiries, inquiries
 from ledger.report.limits import Part, first
 from ledger.report.progress import Series, series_of
 from ledger.report.stages import Stage, stages
@@ -31,13 +31,13 @@ class Facts(NamedTuple):
     wins: Part[Win]
     boards: Part[Board]
     stages: list[Stage]
-    outcomes: Counter[ImportedStatus]
     attempts: Part[ExperimentRow]
     trails: Part[Trail]
     accepted: list[results.Accepted]
     frozen: Part[results.Frozen]
+    inquiries: Inquiries
     scores: list[Scores]
-    actors: list[ActorView]
+    actors: dict[str, ActorView]
 
 
 def gather(snapshot: Snapshot, read_file: ReadFile) -> Facts:
@@ -47,7 +47,8 @@ def gather(snapshot: Snapshot, read_file: ReadFile) -> Facts:
     boards, work = results.boards(snapshot), stages(snapshot, glance)
     notable = [
         *(one.best.revision for one in glance.objectives if one.best),
-        *(one.revision for stage in work for one in chain(stage.leased, stage.waiting.shown)),
+        *(one.revision for stage in work for one in stage.leased),
+        *(one.revision for stage in work for one in stage.waiting.shown),
         *(row.revision for board in boards.shown for row in board.rows),
     ]
     by_actor, by_agent = scores(snapshot, "actor", None, _SUCCESS), []
@@ -63,13 +64,13 @@ def gather(snapshot: Snapshot, read_file: ReadFile) -> Facts:
         wins=first(kept[::-1], limits.WINS),
         boards=boards,
         stages=work,
-        outcomes=Counter(row.outcome for row in rows),
         attempts=_attempts(rows),
         trails=trails(snapshot, map(hypothesis_of, filter(None, notable)), read_file),
         accepted=results.accepted(snapshot, rows),
         frozen=results.frozen(snapshot),
+        inquiries=inquiries(snapshot),
         scores=[by_actor, *by_agent],
-        actors=actor_list(snapshot).actors,
+        actors={one.name: one for one in actor_list(snapshot).actors},
     )
 
 

@@ -10,11 +10,13 @@ import jinja2
 from markupsafe import Markup, escape
 
 from ledger.api.audit import Audit
-from ledger.events.times import format_duration, seconds_between
+from ledger.events.study_terms import spell
 from ledger.report import limits, wording
 from ledger.report.facts import Facts
 from ledger.views.narrative import count, number
+from ledger.views.plan_words import criteria_in_words, finding_in_words
 from ledger.views.status import Fault, RemoteState
+from ledger.views.study_findings import estimate_in_words, left_out_in_words
 
 
 class Circumstances(NamedTuple):
@@ -51,12 +53,11 @@ def _environment() -> jinja2.Environment:
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         finalize=_printed,
-        trim_blocks=True,
-        lstrip_blocks=True,
     )
-    environment.globals.update(count=count, first=limits.first, limits=limits, ruler=wording.Ruler.over)
-    environment.globals.update(time_between=lambda start, end: format_duration(seconds_between(start, end)))
-    environment.filters.update(number=number, moment=wording.moment, margin=wording.margin, clipped=wording.clipped)
+    environment.globals.update(count=count, first=limits.first, limits=limits, ruler=wording.Ruler.over, zip=zip)
+    spellings = (number, spell, wording.clipped, wording.log_name, wording.margin, wording.moment, wording.outcome_word)
+    sentences = (criteria_in_words, estimate_in_words, finding_in_words, left_out_in_words)
+    environment.filters.update({function.__name__: function for function in (*spellings, *sentences)})
     environment.filters.update(whole=lambda text: escape(wording.visible(text)))
     environment.tests.update(web_address=wording.is_web_address)
     return environment

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ledger.stats.sequential import Noise, pool_noise
 from ledger.views.board_tables import BASELINE
 from ledger.views.experiment_list import ExperimentRow
@@ -50,7 +52,9 @@ def _native(snapshot: Snapshot, rows: list[ExperimentRow]) -> Iterator[Series]:
     query = "SELECT experiment, board FROM samples WHERE side = 'candidate' AND experiment IS NOT NULL ORDER BY rowid"
     boards: dict[str, int] = dict(snapshot.database.execute(query))
     by_label = {_label(row): boards[row.id] for row in rows if row.id in boards}
-    places = [None if row.value is None else boards.get(row.id) or by_label.get(_label(row), _label(row)) for row in rows]
+    places = [
+        None if row.value is None else boards.get(row.id) or by_label.get(_label(row), _label(row)) for row in rows
+    ]
     place = next(filter(None, places), None)
     groups: dict[object, list[ExperimentRow]] = {}
     for row, own in zip(rows, places, strict=True):
@@ -59,7 +63,16 @@ def _native(snapshot: Snapshot, rows: list[ExperimentRow]) -> Iterator[Series]:
     for key, group in groups.items():
         values = board_values(snapshot, key) if isinstance(key, int) else {}
         noise = pool_noise(runs for code, runs in values.items() if code != BASELINE)
-        yield Series(group, _apart(noise), "repeated runs")
+        yield Series(_with_start(group), _apart(noise), "repeated runs")
+
+
+def _with_start(rows: list[ExperimentRow]) -> list[ExperimentRow]:
+    """`try` records no baseline, so the base of the first attempt stands in for one."""
+    earliest = next((row for row in rows if row.value is not None), None)
+    if earliest is None or earliest.base_value is None or earliest.outcome == "baseline":
+        return rows
+    labels = {"id": "base", "title": f"the base of {earliest.id}", "hypothesis": None, "time": rows[0].time}
+    return [replace(earliest, kind="baseline", outcome="baseline", value=earliest.base_value, **labels), *rows]
 
 
 def _imported(snapshot: Snapshot, objective: str, rows: list[ExperimentRow]) -> Iterator[Series]:

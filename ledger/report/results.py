@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ledger.events.terms import number_of
 from ledger.report import limits
@@ -14,17 +14,26 @@ from ledger.views.details import IntegrationView, integration_view
 from ledger.views.direction import ObjectiveView, current_objective
 from ledger.views.evidence import Evidence, evidence
 from ledger.views.experiment_list import ExperimentRow
-from ledger.views.leaderboard import Board, Row, best_row, leaderboard
+from ledger.views.leaderboard import Board, Row, best_row, gain, leaderboard
 from ledger.views.snapshot import Snapshot
 from ledger.views.wins import Win, WinVerdict
 
 
 class Headline(NamedTuple):
     objective: ObjectiveView
-    best: Row | None
-    self_reported: bool
-    win: Win | None  # how the best compares with its own base
     verdicts: Counter[WinVerdict]  # of every kept change
+    best: Row | None = None
+    win: Win | None = None  # how the best compares with its own base
+    series: Series | None = None  # that it belongs to
+
+    @property
+    def overall_gain(self) -> float | None:
+        """Of the best over where its series began, if other kept changes lie between the two."""
+        if self.best is None or self.series is None:
+            return None
+        steps = [row for row in self.series.rows if row.outcome in ("kept", "baseline") and row.value is not None]
+        whole = gain(self.series.sample.direction, [self.best.value], [steps[0].value or 0]) if steps[2:] else None
+        return whole.value if whole else None
 
 
 class Accepted(NamedTuple):
@@ -38,18 +47,24 @@ class Frozen(NamedTuple):
 
 
 def headline(snapshot: Snapshot, objective: str, series: Sequence[Series], wins: Sequence[Win]) -> Headline:
-    """The leader of the board that `status` shows or, failing that, the best keep of the latest imported log."""
-    aim, own = current_objective(snapshot, objective), [win for win in wins if win.objective == objective]
-    verdicts = Counter(win.verdict for win in own)
-    if best := best_row(snapshot, snapshot.objective(objective)):
-        return Headline(aim, best, False, next((win for win in own if win.id in best.experiments), None), verdicts)
+    """The leader that `status` shows; or else the latest acceptance that awaits review, or the best imported keep."""
+    own = [win for win in wins if win.objective == objective]
+    empty = Headline(current_objective(snapshot, objective), Counter(win.verdict for win in own))
+    best = best_row(snapshot, snapshot.objective(objective))
+    if best is None and (win := next((win for win in reversed(own) if win.hypothesis), None)):
+        best = _unranked(win.title, win.value, win.n, "awaits review", revision=win.hypothesis, experiments=(win.id,))
+    if best is not None:
+        home = next((one for one in series if any(row.id in best.experiments for row in one.rows)), None)
+        return empty._replace(
+            best=best, win=next((win for win in own if win.id in best.experiments), None), series=home
+        )
     for one in series:
         if one.sample.kind == "imported" and (row := one.leaders[-1]) and row.value is not None:
-            best = Row(title=row.title, value=row.value, n=1, interval=None, standing=row.outcome)
-            same = (win for win in own if not win.hypothesis and win.title == row.title)
-            win = min(same, key=lambda win: abs(win.value - best.value) if best else 0, default=None)
-            return Headline(aim, best, True, win, verdicts)
-    return Headline(aim, None, False, None, verdicts)
+            # A win that was measured again no longer has its row's value.
+            same = {abs(win.value - row.value): win for win in own if win.title == row.title}
+            best = _unranked(row.title, row.value, row.n, "self-reported")
+            return empty._replace(best=best, win=same[min(same)] if same else None, series=one)
+    return empty
 
 
 def boards(snapshot: Snapshot) -> Part[Board]:
@@ -68,15 +83,21 @@ def boards(snapshot: Snapshot) -> Part[Board]:
 def accepted(snapshot: Snapshot, rows: Sequence[ExperimentRow]) -> list[Accepted]:
     """The latest result of each revision that stands accepted, newest first."""
     kept = {row.revision: row for row in rows if row.revision and row.outcome == "kept"}
-    found = [Accepted(row, live_integration(snapshot.state, snapshot.need(Revision, name))) for name, row in kept.items()]
+    found = [
+        Accepted(row, live_integration(snapshot.state, snapshot.need(Revision, name))) for name, row in kept.items()
+    ]
     return found[::-1]
 
 
 def frozen(snapshot: Snapshot) -> Part[Frozen]:
     names = sorted((one.id for one in snapshot.database.every(Integration)), key=number_of, reverse=True)
-    newest = first(names, limits.INTEGRATIONS)
-    views = (integration_view(snapshot, snapshot.need(Integration, name)) for name in newest.shown)
-    return Part([Frozen(view, evidence(snapshot, view.integration)) for view in views], newest.cut)
+    return first(names, limits.INTEGRATIONS).map(
+        lambda name: Frozen(integration_view(snapshot, snapshot.need(Integration, name)), evidence(snapshot, name))
+    )
+
+
+def _unranked(title: str, value: float, n: int, standing: str, **ids: Any) -> Row:
+    return Row(title=title, value=value, n=n, interval=None, standing=standing, **ids)
 
 
 def _conditions(board: Board) -> tuple[object, ...]:

@@ -41,7 +41,7 @@ def _trail(snapshot: Snapshot, name: str, excerpts: Excerpts) -> Trail:
         _state(view),
         first(story.summary, limits.TRAIL_EVENTS),
         Part(newest.shown[::-1], newest.cut),
-        Part([excerpts.of(*file) for file in files.shown], files.cut),
+        files.map(lambda file: excerpts.of(*file)),
     )
 
 
@@ -51,7 +51,9 @@ def _state(view: HypothesisView) -> str:
     if view.status != "ready":
         return {"waiting": "awaits review", "sent_back": "sent back"}.get(view.status, view.status)
     statuses = [one.status for one in view.revisions[-1].experiments]
-    return "running" if "open" in statuses else "awaits review" if "unresolved" in statuses else view.standing or "ready"
+    return (
+        "running" if "open" in statuses else "awaits review" if "unresolved" in statuses else view.standing or "ready"
+    )
 
 
 def _files(events: list[EventView]) -> list[tuple[int, str, int]]:

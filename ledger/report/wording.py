@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ledger.events.terms import ImportedStatus
 from ledger.report import limits
 
 # What a browser would drop or hide, and the marks that reorder text.
@@ -23,6 +24,14 @@ def clipped(text: str, most: int = limits.CHARACTERS) -> str:
 
 def is_web_address(text: str) -> bool:
     return text.isprintable() and _WEB_ADDRESS.fullmatch(text) is not None
+
+
+def outcome_word(outcome: ImportedStatus) -> str:
+    return "undecided" if outcome == "unknown" else outcome
+
+
+def log_name(win_id: str) -> str:
+    return win_id.rpartition(":")[0]
 
 
 def moment(time: str) -> str:
