@@ -3,8 +3,9 @@ import os
 import shutil
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
+
+import click
 
 from ledger import Ledger
 from ledger.target.repository import Target
@@ -23,7 +24,7 @@ def test_the_demo_runs_from_a_built_wheel(tmp_path):
     assert all(Path("site/ledger", name).exists() for name in ("schemas/event.schema.json", "hooks/runner.sh"))
 
     # -S leaves out the editable install, so only the wheel can supply the product.
-    search_path = os.pathsep.join([str(tmp_path / "site"), sysconfig.get_path("purelib")])
+    search_path = os.pathsep.join([str(tmp_path / "site"), str(Path(click.__file__).parents[1])])
     command = [sys.executable, "-S", "site/bin/git-ledger", "demo", "a tour", "--json"]
     done = subprocess.run(command, env={**os.environ, "PYTHONPATH": search_path}, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -187,7 +187,7 @@ def test_charts_take_any_finite_values(team):
     for name, values in {
         "wide": (-1.7e308, 1.7e308, 5e-324),
         "flat": (0.0, 0.0),
-        "wild": (5, 4, 4.1, 4.2, 9e9),
+        "wild": (5200, 4000, 4100, 4200, 9e9),
     }.items():
         team.admin.set_objective(name, metric=name, direction="minimize")
         statuses = ("kept", "kept", "discarded", "discarded", "discarded")
@@ -195,6 +195,7 @@ def test_charts_take_any_finite_values(team):
         team.admin.import_history("log.tsv", rows, objective=name)
     path = write_report(team.admin).path
     assert words(path, "progress").count("1 far worse attempt") == 1
+    assert "It gains 1200 on its base" in words(path, "summary")
     drawings = re.findall(r"<svg viewBox.*?</svg>", Path(path).read_text(encoding="utf-8"), re.DOTALL)
     assert [drawing.count("<use") for drawing in drawings] == [2, 2, 3, 3, 5, 5]
 

@@ -55,7 +55,16 @@ def _environment() -> jinja2.Environment:
         finalize=_printed,
     )
     environment.globals.update(count=count, first=limits.first, limits=limits, ruler=wording.Ruler.over, zip=zip)
-    spellings = (number, spell, wording.clipped, wording.log_name, wording.margin, wording.moment, wording.outcome_word)
+    spellings = (
+        number,
+        spell,
+        wording.clipped,
+        wording.log_name,
+        wording.margin,
+        wording.moment,
+        wording.outcome_word,
+        wording.rough,
+    )
     sentences = (criteria_in_words, estimate_in_words, finding_in_words, left_out_in_words)
     environment.filters.update({function.__name__: function for function in (*spellings, *sentences)})
     environment.filters.update(whole=lambda text: escape(wording.visible(text)))

@@ -38,8 +38,14 @@ def moment(time: str) -> str:
     return f"{time[:10]} {time[11:19]}"
 
 
+def rough(value: float, shape: str = ".3g") -> str:
+    """As `format` gives it, but with 1200 for 1.2e+03."""
+    text = format(value, shape)
+    return format(float(text), "+.0f" if text[0] == "+" else ".0f") if "e+0" in text else text
+
+
 def margin(interval: Interval | None) -> str:
-    return "" if interval is None else f"±{interval[1] / 2 - interval[0] / 2:.2g}"
+    return "" if interval is None else "±" + rough(interval[1] / 2 - interval[0] / 2, ".2g")
 
 
 class Ruler(NamedTuple):
