@@ -33,7 +33,7 @@ def unadopted(snapshot: Snapshot) -> Unadopted:
     ]
     query = "SELECT subject FROM work WHERE role = 'integrator' ORDER BY urgency DESC, priority DESC, since LIMIT ?"
     first = [*sorted(submitted, key=number_of), *database.column(query, _MOST_NAMED)][:_MOST_NAMED]
-    queued = database.one("SELECT count(*) FROM work WHERE role = 'integrator'")
+    queued = database.one("SELECT sum(count) FROM work_counts WHERE role = 'integrator'") or 0
     return Unadopted(len(submitted) + queued, [hypothesis_of(revision) for revision in first])
 
 
