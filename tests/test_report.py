@@ -205,6 +205,7 @@ def test_watching_notices_a_lease_that_runs_out(team, monkeypatch):
     reports, pauses = writing.watch_report(team.admin), []
     path = next(reports).path
     assert "runner holds L1" in words(path)
+    assert "Progress" not in words(path)  # there is no value to draw
     with freeze_time(ignore=["matplotlib", "numpy"]) as clock:
         monkeypatch.setattr("time.sleep", lambda seconds: pauses.append(clock.tick(timedelta(minutes=4))))
         next(reports)

@@ -69,7 +69,7 @@ def chart(series: Series, name: str, linked: Container[str]) -> Chart:
 
 
 def _scale(series: Series) -> _Scale:
-    measured = [row.value for row in series.rows if row.value is not None] or [0.0]
+    measured = [row.value for row in series.rows if row.value is not None]
     unit = 10.0 ** math.floor(math.log10(max(*map(abs, measured), 1e-300)))
     values = np.array(measured) / unit
     best = np.array([row.value for row in series.leaders if row and row.value is not None]) / unit
@@ -94,7 +94,7 @@ def _draw_axes(axes: Axes, series: Series, scale: _Scale, width: int) -> None:
     axes.set_ylim(scale.low - span * (0.18 if has_failures else 0.06), scale.high + span * 0.06)
     levels = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(scale.low, scale.high)
     levels = [float(level) for level in levels if scale.low - span * 0.05 <= level <= scale.high + span * 0.05]
-    labels = {level: f"{level * scale.unit + 0:.11g}" for level in levels if any(row.n for row in rows)}
+    labels = {level: f"{level * scale.unit + 0:.11g}" for level in levels}
     labels |= {scale.low - span * 0.12: "no value"} if has_failures else {}
     axes.set_yticks(list(labels), list(labels.values()))
     axes.hlines(list(labels), *axes.get_xlim(), gid="grid")

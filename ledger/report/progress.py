@@ -41,11 +41,12 @@ class Series(NamedTuple):
 
 
 def series_of(snapshot: Snapshot, objective: str, rows: Sequence[ExperimentRow]) -> list[Series]:
-    """In the order of the leaderboards: the most recent first, and imported logs last."""
+    """In the order of the leaderboards: the most recent first, and imported logs last. Each has some value."""
     own = [row for row in rows if row.objective == objective]
     native = _native(snapshot, [row for row in own if row.kind != "imported"])
     imported = _imported(snapshot, objective, [row for row in own if row.kind == "imported"])
-    return [*sorted(native, key=lambda one: -one.sample.seq), *reversed(list(imported))]
+    found = [*sorted(native, key=lambda one: -one.sample.seq), *reversed(list(imported))]
+    return [one for one in found if one.sample.value is not None]
 
 
 def _native(snapshot: Snapshot, rows: list[ExperimentRow]) -> Iterator[Series]:
