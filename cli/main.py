@@ -19,7 +19,10 @@ from .session import Session
 _SECTIONS = {
     "Start": {**dict.fromkeys(("demo", "init", "key", "completion"), "setup"), "import": "importing"},
     "Try changes": dict.fromkeys(("try", "wins", "wait", "run", "checkout"), "trials"),
-    "Look": dict.fromkeys(("status", "leaderboard", "why", "show", "log", "search", "evidence", "cat"), "views"),
+    "Look": {
+        **dict.fromkeys(("status", "leaderboard", "why", "show", "log", "search", "evidence", "cat"), "views"),
+        "report": "report",
+    },
     "Design experiments": {"plan": "plans", "campaign": "plans", "study": "studies"},
     "Use agents": {"agent": "agents", "mcp": "agents", "score": "views"},
     "Direct the work": dict.fromkeys(("objective", "actor", "config", "hold", "resume"), "direction"),

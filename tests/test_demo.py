@@ -3,8 +3,9 @@ import os
 import shutil
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
+
+import click
 
 from ledger import Ledger
 from ledger.target.repository import Target
@@ -23,7 +24,7 @@ def test_the_demo_runs_from_a_built_wheel(tmp_path):
     assert all(Path("site/ledger", name).exists() for name in ("schemas/event.schema.json", "hooks/runner.sh"))
 
     # -S leaves out the editable install, so only the wheel can supply the product.
-    search_path = os.pathsep.join([str(tmp_path / "site"), sysconfig.get_path("purelib")])
+    search_path = os.pathsep.join([str(tmp_path / "site"), str(Path(click.__file__).parents[1])])
     command = [sys.executable, "-S", "site/bin/git-ledger", "demo", "a tour", "--json"]
     done = subprocess.run(command, env={**os.environ, "PYTHONPATH": search_path}, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
@@ -45,7 +46,9 @@ def test_the_demo_runs_from_a_built_wheel(tmp_path):
     assert target.apply(target.apply(code.anchor, patches[0]), patches[1]) == code.tree
     assert git(target.root, "rev-parse", "main^{tree}") == gain.experiments[0].tree
     assert ["Ledger-Evidence" in git(target.root, "log", name) for name in ("longer-context", "main")] == [True, False]
-    assert not (tmp_path / "config").exists()
+    assert [path.name for path in (tmp_path / "config").iterdir()] == ["matplotlib"]  # no key of the user's
+    page = Path(paths["report"]).read_text(encoding="utf-8")
+    assert all(text in page for text in ("Use four characters of context", "<svg", "Traceback", "class List"))
 
 
 def test_the_demo_leaves_a_used_folder_alone(shell, tmp_path):

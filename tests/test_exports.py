@@ -102,6 +102,8 @@ def test_csv_holds_no_formula_and_jsonl_holds_the_exact_text(history, cli):
     assert cli.json("export csv --at", rows[1]["seq"])["rows"] == 2
     assert cli.json("export csv")["text"] == cli("export csv")
     assert cli.error("export tsv") == (2, "objective_needed")
+    history.result(history.idea("a;=1+1", objective="loss"))
+    assert "a;'=1+1" in cli("export csv")
 
 
 def test_events_form_the_chain(history, cli):

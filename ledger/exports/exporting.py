@@ -45,7 +45,7 @@ def export(
         raise InputError("usage", "Only the in-toto format is about one integration.", "Leave out --integration.")
     content = _content(book, format, objective, integration, at)
     if isinstance(output, str | os.PathLike):
-        _check_not_ours(book, Path(os.path.realpath(output)))
+        check_not_ours(book, Path(os.path.realpath(output)))
         write_whole(output, content.chunks)
         return ExportReport(format, os.fspath(output), content.rows, list(content.warnings))
     output.writelines(content.chunks)
@@ -67,6 +67,6 @@ def _content(book: Ledger, format: Format, objective: str | None, integration: s
     return journal.read(lambda now: _TABLES[format](now, objective), at)
 
 
-def _check_not_ours(book: Ledger, path: Path) -> None:
+def check_not_ours(book: Ledger, path: Path) -> None:
     if path == book.key_path.resolve() or path.is_relative_to(book.path.resolve()):
         raise InputError("bad_path", f"{path} is your key, or inside the ledger's own folder.", "Pick another file.")
