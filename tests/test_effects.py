@@ -4,6 +4,7 @@ import subprocess
 import sys
 from itertools import product
 
+import numpy as np
 import pytest
 
 from ledger import InputError
@@ -107,6 +108,73 @@ def test_excluded_and_failed_configurations_are_never_chosen():
 
 
 @pytest.mark.parametrize("goal", ["understand", "best"])
+def test_a_value_that_always_fails_is_tried_last_and_never_named_best(goal):
+    def measure(at):
+        return None if at["batch"] == 128 else 2 * at["batch"] + at["d"]
+
+    model = EffectModel({"batch": [16, 32, 64, 128], "d": [1, 2, 3], "e": [False, True]})
+    first = [measure(at) for at in spend(model, 10, goal, measure)]
+    assert 1 <= first.count(None) <= 3
+    assert (model.best().config["batch"], model.best().config["d"]) == (64, 3)
+    assert len(spend(model, 24, goal, measure)) == 14
+
+
+@pytest.mark.parametrize(
+    ("fails", "runs", "best"),
+    [
+        (lambda a, b: a > 6, [(0, 0), (3, 1), (6, 0), (5, 1), (7, 0), (8, 1), (10, 0), (11, 1)], (6, 1)),
+        (lambda a, b: (a, b) == (4, 0), [(0, 0), (0, 1), (4, 0), (4, 1), (7, 0), (7, 1), (11, 0)], (11, 1)),
+    ],
+    ids=["past a threshold", "a stray failure"],
+)
+def test_the_best_is_one_that_will_likely_run(fails, runs, best):
+    model = EffectModel({"a": list(range(12)), "b": [0, 1]})
+    for a, b in runs:
+        model.observe({"a": a, "b": b}, None if fails(a, b) else a + 3 * b)
+    assert tuple(model.best().config.values()) == best
+
+
+def test_two_values_that_fail_only_together_are_avoided():
+    model = EffectModel(FOUR)
+    for digits in "0000", "1000", "0100", "1011", "0111", "0010", "0001", "1100", "1110", "1101":
+        model.observe(config(digits), None if digits.startswith("11") else digits.count("1"))
+    assert config("1111") not in [model.best().config, model.suggest("best"), model.suggest()]
+
+
+def test_many_pairs_are_cut_to_those_of_the_largest_main_effects():
+    model = EffectModel({"a": list(range(14)), "b": list(range(14))}, method="gp")
+    for at in model.configurations():
+        model.observe(at, at["a"] * at["b"])
+    mains, pairs = (found := model.effects())[:26], found[26:]
+    assert [main.mean for main in mains] == pytest.approx([6.5 * value for value in range(1, 14)] * 2)
+    assert len(pairs) == 128
+    assert {pair.values for pair in pairs} >= set(product(range(3, 14), repeat=2))
+    assert [pair.mean for pair in pairs] == pytest.approx([math.prod(pair.values) for pair in pairs])
+
+
+def test_the_widest_space_gives_every_main_effect_and_is_climbed():
+    names = [f"o{number}" for number in range(32)]
+    model = EffectModel({name: list(range(64)) for name in names}, method="gp")
+    for value in 0, 1, 2, 3:
+        model.observe(dict.fromkeys(names, value), value)
+    found = model.effects()
+    assert [len(effect.options) for effect in found] == [1] * 32 * 63 + [2] * 128
+    assert all(effect.low < effect.mean < effect.high for effect in found)
+    assert model.best().prediction.mean >= 3
+
+
+def test_numpy_scalars_are_taken_as_plain_values():
+    options = {"on": [True, False], "n": [1, 2], "rate": [0.1, 0.2], "kind": ["x", "y"]}
+    arrays = {name: np.array(values, np.float32 if name == "rate" else None) for name, values in options.items()}
+    first = {name: values[0] for name, values in arrays.items()}
+    for model in EffectModel(arrays, inactive={"n": {"on": np.False_}}), EffectModel(options):
+        model.observe(first, np.True_)
+        assert model.predict(first) == Prediction(1, 1, 1, measured=True)
+        assert repr(model.canonical(first)) == "{'on': True, 'n': 1, 'rate': 0.1, 'kind': 'x'}"
+    assert grade({"on": arrays["on"]}, *[{(np.True_,): np.True_, (np.False_,): np.int8(3)}] * 2) == Grade(1, 0, 0, 1)
+
+
+@pytest.mark.parametrize("goal", ["understand", "best"])
 def test_parallel_workers_get_different_configurations(goal):
     model = EffectModel(FOUR)
     taken = spend(model, 3)
@@ -194,6 +262,8 @@ def test_degenerate_data_gives_finite_answers(method, values):
         ("bad_configuration", lambda: EffectModel(TWO).predict(config("0"))),
         ("bad_value", lambda: EffectModel(TWO).observe(config("00"), math.nan)),
         ("bad_value", lambda: EffectModel(TWO).observe(config("00"), "1")),
+        ("bad_value", lambda: EffectModel(TWO).observe(config("00"), np.float32("inf"))),
+        ("bad_value", lambda: EffectModel(TWO).observe(config("00"), np.ones(2))),
         ("bad_value", lambda: grade(TWO, {(0, 0): math.inf}, {})),
         ("bad_configuration", lambda: grade(TWO, {(0,): 1}, {})),
     ],

@@ -5,7 +5,7 @@ import random
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations, islice, product
+from itertools import compress, islice
 from operator import index
 from typing import NamedTuple, SupportsIndex, TypeVar
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from ledger.errors import InputError
 from ledger.stats.acquisition import improvement, understanding
+from ledger.stats.failures import Failures
 from ledger.stats.fitting import METHODS, fit
 from ledger.stats.kernels import Array
 from ledger.stats.options import Config, Options, Point, Value, finite, require_choice, sign_of
@@ -22,6 +23,16 @@ from ledger.stats.space import Change, Excluded, Space
 CANDIDATES = 128  # weighed for one suggestion
 STEPS = 192  # changes of one option, on which each candidate is weighed
 SETTINGS = 32  # of the other options, on which an effect's interval is worked out
+FEWEST_SETTINGS = 4  # unless even that is too much work
+WORK = 2**18  # effects times settings times measured configurations
+ALL_SETTINGS = 1024  # shared among the main effects, and again among the pairs
+TRIES = 128  # for each setting wanted, where many cannot be measured
+PAIRS = 128  # pair effects given at most
+CLIMBED = 2000  # neighbours, after which a climb stops
+LIKELY = 0.5  # the chance of success that an unmeasured best needs
+LONG_SHOT = 0.25  # of the safest candidate's chance of success; anything less waits
+SIGNS = {1: (1, -1), 2: (1, -1, -1, 1)}  # of a contrast's corners, for one change and for two
+Group = tuple[Change, ...]
 Item = TypeVar("Item")
 
 
@@ -54,6 +65,13 @@ def _check_level(level: float) -> None:
         raise InputError("bad_level", f"An interval cannot have the level {level!r}.", "Use 0.9 for 90%.")
 
 
+def _promising_pairs(sizes: Mapping[Change, float]) -> list[Group]:
+    """Changes that matter alone are the likeliest to interact, so a pair ranks by the smaller of its two."""
+    ranked = sorted(sizes, key=lambda change: -sizes[change])
+    pairs = ((one, other) for at, one in enumerate(ranked) for other in ranked[:at] if one[0] != other[0])
+    return sorted(tuple(sorted(pair)) for pair in islice(pairs, PAIRS))
+
+
 class EffectModel:
     """Predicts every configuration of some options, and suggests which to measure next.
 
@@ -82,10 +100,11 @@ class EffectModel:
         self._noisy = False
         self._fitted: Posterior | None = None
         self._estimated: dict[Point, float] = {}
+        self._failures: Failures | None = None
 
     def observe(self, config: Config, value: float | None) -> None:
         """Add a measurement, or with None a failure. Repeats that differ tell the model the noise."""
-        point = self._point(config)
+        point, self._failures = self._point(config), None
         if value is None:
             self._failed.add(point)
         elif finite(value):
@@ -108,6 +127,9 @@ class EffectModel:
             return self._options.config(leader)
         if not candidates:
             return None
+        # Weighing is not enough: what always fails stays unknown, and so goes on looking better than all the rest.
+        chances = self._chances(candidates)
+        candidates = list(compress(candidates, chances >= LONG_SHOT * chances.max()))
         if goal == "best" and leader:
             worth = improvement(self._posterior, candidates, leader, waiting, self._sign)
         else:
@@ -115,7 +137,7 @@ class EffectModel:
             contrasts = (self._space.contrasts([change], self._failed) for change in changes)
             steps = [step for each in contrasts for step in islice(each, STEPS // len(changes))]
             worth = understanding(self._posterior, candidates, steps, waiting)
-        return self._options.config(candidates[int(np.argmax(worth))])
+        return self._options.config(candidates[int(np.argmax(worth * self._chances(candidates)))])
 
     def predict(self, config: Config, *, level: float = 0.9) -> Prediction:
         """The configuration's score, free of noise, with an interval."""
@@ -134,19 +156,21 @@ class EffectModel:
         """The configuration with the best prediction; None until something has been measured and has not failed."""
         _check_level(level)
         # A measured configuration wins a tie.
-        contenders = sorted(self._contenders(climb=True), key=lambda point: point not in self._samples)
+        contenders = sorted(self._likely(self._contenders(climb=True)), key=lambda point: point not in self._samples)
         if not self._samples or not (leader := self._leader(contenders)):
             return None
         config = self._options.config(leader)
         return Best(config, self.predict(config, level=level))
 
     def effects(self, *, level: float = 0.9) -> list[Effect]:
-        """Main effects, then pair effects, each averaged over the settings of the other options."""
+        """Main effects, then pair effects, each averaged over the settings of the other options.
+
+        Past 128 pairs, only those among the largest main effects are given.
+        """
         _check_level(level)
-        changes = self._space.changes
-        pairs = [pair for pair in combinations(changes, 2) if pair[0][0] != pair[1][0]]
-        found = (self._effect(group, level) for group in [*((change,) for change in changes), *pairs])
-        return [effect for effect in found if effect]
+        mains = self._effects([(change,) for change in self._space.changes], level)
+        pairs = _promising_pairs({change: max(-main.low, main.high) for (change,), main in mains.items()})
+        return [*mains.values(), *self._effects(pairs, level).values()]
 
     def configurations(self) -> list[dict[str, Value]]:
         """All that are not excluded or, past 4,096, a fixed sample of them."""
@@ -179,10 +203,13 @@ class EffectModel:
         """Only a repeat can tell whether there is noise, and one is enough to ask for."""
         return all(len(values) == 1 and point not in waiting for point, values in self._samples.items())
 
-    def _estimates(self, points: Sequence[Point]) -> Array:
+    def _estimate(self, points: Iterable[Point]) -> None:
         if fresh := sorted({point for point in points if point not in self._estimated and not self._exact(point)}):
-            values = self._posterior.data.restore(centre(self._posterior.marginals(np.array(fresh))[0]))
+            values = self._posterior.data.restore(centre(self._posterior.means(np.array(fresh))))
             self._estimated.update(zip(fresh, values.tolist(), strict=True))
+
+    def _estimates(self, points: Sequence[Point]) -> Array:
+        self._estimate(points)
         return np.array([self._samples[each][0] if self._exact(each) else self._estimated[each] for each in points])
 
     def _leader(self, points: Sequence[Point]) -> Point | None:
@@ -191,42 +218,77 @@ class EffectModel:
     def _usable(self, points: Iterable[Point]) -> list[Point]:
         return sorted(filter(self._space.buildable, set(points) - self._failed))
 
+    def _chances(self, points: Sequence[Point]) -> Array:
+        if not self._failed:
+            return np.ones(len(points))
+        if self._failures is None:
+            self._failures = Failures(self._options, self._failed, self._samples)
+        return self._failures.chances(points)
+
+    def _likely(self, points: Sequence[Point]) -> list[Point]:
+        return list(compress(points, self._chances(points) >= LIKELY))
+
     def _contenders(self, *, climb: bool) -> list[Point]:
         """A sample may miss the best, so `climb` adds the paths uphill from the best sampled and the best measured."""
         found = self._usable([*self._space.distinct, *self._samples])
         if climb and self._space.sampled and self._samples:
-            for point in self._leader(found), self._leader(self._usable(self._samples)):
-                seen = set()
-                while point and point not in seen:
+            for point in self._leader(self._likely(found)), self._leader(self._usable(self._samples)):
+                seen: set[Point] = set()
+                while point and point not in seen and len(seen) * len(self._space.changes) < CLIMBED:
                     seen.add(point)
                     found += (near := self._usable(map(self._space.canonical, self._space.neighbours(point))))
-                    point = self._leader([point, *near])
+                    near = self._likely(near)
+                    found += (leap := self._usable([self._leap(point, near)]))
+                    point = self._leader([point, *near, *self._likely(leap)])
         return sorted(set(found))
 
-    def _effect(self, changes: Sequence[Change], level: float) -> Effect | None:
-        contrasts = list(
-            islice(self._space.contrasts(changes, self._failed), SETTINGS if self._space.sampled else None)
-        )
-        if not contrasts:
-            return None
-        signs = [math.prod(each) for each in product((1, -1), repeat=len(changes))]
-        corners = self._estimates([corner for each in contrasts for corner in each]).reshape(len(contrasts), -1)
-        middle = math.fsum((corners * signs / len(contrasts)).ravel() / 4) * 4
-        weights: defaultdict[Point, int] = defaultdict(int)
-        for contrast in contrasts[:SETTINGS]:
-            for corner, sign in zip(contrast, signs, strict=True):
-                weights[corner] += sign
-        below = above = 0.0
-        if unsure := {point: weight for point, weight in weights.items() if weight and not self._exact(point)}:
-            posterior, points = self._posterior, np.array(list(unsure))
-            shares = np.array(list(unsure.values())) / min(len(contrasts), SETTINGS)
-            means = posterior.marginals(points)[0] @ shares
-            bounds = posterior.bounds(means, posterior.covariance(points, points) @ shares @ shares, level)
-            below, above = posterior.data.restore(bounds - centre(means), difference=True).tolist()
-        return Effect(
-            tuple(self._options.names[option] for option, _ in changes),
-            tuple(self._options.values[option][at] for option, at in changes),
-            middle,
-            middle + min(below, 0),
-            middle + max(above, 0),
-        )
+    def _leap(self, point: Point, near: Sequence[Point]) -> Point:
+        """Each option's best change, all at once: a wide space cannot afford a step for each."""
+        gains = self._sign * self._estimates([point, *near])
+        leap = np.array(point)
+        for at in np.argsort(gains[1:], kind="stable"):
+            if gains[1 + at] > gains[0]:
+                leap = np.where(np.equal(near[at], point), leap, near[at])
+        return self._space.canonical(tuple(leap.tolist()))
+
+    def _effects(self, groups: Sequence[Group], level: float) -> dict[Group, Effect]:
+        """Of those that can be measured. The more there are, the fewer settings each gets, and the more go together."""
+        count = max(1, len(groups))
+        fewest = min(FEWEST_SETTINGS, WORK // (count * max(1, len(self._samples))))
+        settings = max(1, fewest, min(SETTINGS, ALL_SETTINGS // count))
+        limit, together = settings if self._space.sampled else None, min(64, (SETTINGS // settings) ** 2)
+        found = {}
+        for start in range(0, len(groups), together):
+            batch = {
+                group: contrasts
+                for group in groups[start : start + together]
+                if (contrasts := list(islice(self._space.contrasts(group, self._failed, TRIES * settings), limit)))
+            }
+            self._estimate(corner for contrasts in batch.values() for each in contrasts for corner in each)
+            margins = self._margins({group: contrasts[:settings] for group, contrasts in batch.items()}, level)
+            for group, contrasts in batch.items():
+                corners = self._estimates([corner for each in contrasts for corner in each]).reshape(len(contrasts), -1)
+                middle = math.fsum((corners * SIGNS[len(group)] / len(contrasts)).ravel() / 4) * 4
+                below, above = margins.get(group, (0.0, 0.0))
+                names = tuple(self._options.names[option] for option, _ in group)
+                values = tuple(self._options.values[option][at] for option, at in group)
+                found[group] = Effect(names, values, middle, middle + min(below, 0), middle + max(above, 0))
+        return found
+
+    def _margins(self, batch: Mapping[Group, Sequence[tuple[Point, ...]]], level: float) -> dict[Group, list[float]]:
+        """How far below and above its estimate each effect may lie, unless it is known exactly."""
+        sums = {}
+        for group, contrasts in batch.items():
+            weights: defaultdict[Point, int] = defaultdict(int)
+            for contrast in contrasts:
+                for corner, sign in zip(contrast, SIGNS[len(group)], strict=True):
+                    weights[corner] += sign
+            if unsure := [point for point, weight in weights.items() if weight and not self._exact(point)]:
+                sums[group] = {point: weights[point] / len(contrasts) for point in unsure}
+        if not sums:
+            return {}
+        posterior, margins = self._posterior, {}
+        for group, (means, variances) in zip(sums, posterior.weighted_sums(list(sums.values())), strict=True):
+            bounds = posterior.bounds(means, variances, level)
+            margins[group] = posterior.data.restore(bounds - centre(means), difference=True).tolist()
+        return margins

@@ -25,9 +25,9 @@ class Layout:
         self.columns = np.arange(self.count)
         self.later = (np.arange(widest) > 0) & (np.arange(widest) < np.array(options.sizes)[:, None])
         self.distances = np.tile(1 - np.eye(widest), (self.count, 1, 1))
-        for option, values in enumerate(options.values):
-            if (size := len(values)) > 2 and not any(isinstance(value, str) for value in values):
-                ranks = np.argsort(np.argsort(np.array(values, dtype=float))) / (size - 1)
+        for option, size in enumerate(options.sizes):
+            if order := options.ranks(option):
+                ranks = np.array(order) / (size - 1)
                 self.distances[option, :size, :size] = abs(ranks[:, None] - ranks)
         self.parameters = 2 + 2 * self.count + int(self.later.sum())
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from numbers import Real
+from typing import Any
 
 from ledger.errors import InputError
 
@@ -11,9 +12,16 @@ Config = Mapping[str, Value]
 Point = tuple[int, ...]  # for each option, the position of its value
 
 
-def finite(value: object) -> bool:
+def _plain(value: Any) -> Any:
+    """A numpy scalar as Python's own, without loading numpy. A float goes by its digits, so float32's 0.1 is 0.1."""
+    if type(value).__module__ != "numpy" or getattr(value, "shape", None) != ():
+        return value
+    return float(str(value)) if value.dtype.kind == "f" else value.item()
+
+
+def finite(value: Any) -> bool:
     try:
-        return isinstance(value, Real) and math.isfinite(value)
+        return isinstance(value := _plain(value), Real) and math.isfinite(value)
     except OverflowError:
         return False
 
@@ -38,7 +46,7 @@ def _checked(name: str, given: Iterable[Value]) -> tuple[Value, ...]:
     # A set has no order, and effects are measured against the first value.
     if not isinstance(given, Iterable) or isinstance(given, str | bytes | set | frozenset | Mapping):
         raise _bad_options(f"The values of {name} are not a list.")
-    if not (values := tuple(given)):
+    if not (values := tuple(map(_plain, given))):
         raise _bad_options(f"{name} has no values.")
     for value in values:
         if not isinstance(value, str) and not finite(value):
@@ -63,11 +71,18 @@ class Options:
         return self.names.index(name)
 
     def position(self, option: int, value: Value) -> int:
-        values = self.values[option]
+        values, value = self.values[option], _plain(value)
         if value not in values:
             hint = f"Its values are: {', '.join(map(repr, values))}."
             raise InputError("unknown_value", f"{self.names[option]} has no value {value!r}.", hint)
         return values.index(value)
+
+    def ranks(self, option: int) -> list[int] | None:
+        """Each value's place in order of size, if the option has more than two and all are numbers."""
+        values = self.values[option]
+        if len(values) < 3 or any(isinstance(value, str) for value in values):
+            return None
+        return list(map(sorted(values, key=float).index, values))
 
     def point(self, config: Config) -> Point:
         hint = f"Give a value for each of: {', '.join(self.names)}."

@@ -1,7 +1,8 @@
 """Gaussian processes conditioned on measurements: one for each belief of a kernel, all at once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 from scipy.special import stdtrit
@@ -10,6 +11,10 @@ from ledger.stats.kernels import Array, Kernel, Points
 from ledger.stats.options import Point
 
 LEVEL = 1e3  # the prior variance of the overall level: large enough to say nothing
+
+
+def _parts(points: Points) -> list[Points]:
+    return np.array_split(points, len(points) // 256 + 1)
 
 
 class Data:
@@ -75,12 +80,31 @@ class Posterior:
     def _explained(self, points: Points) -> Array:
         return self._inverse @ self._prior(self.data.points, points)
 
+    def means(self, points: Points) -> Array:
+        """Each belief's mean at each point."""
+        return np.hstack([self._mean(self._explained(part)) for part in _parts(points)])
+
+    def _mean(self, explained: Array) -> Array:
+        result: Array = np.einsum("bn,bnp->bp", self._whitened, explained)
+        return result
+
+    def weighted_sums(self, sums: Sequence[Mapping[Point, float]]) -> Iterator[tuple[Array, Array]]:
+        """For each sum of scores times their shares, each belief's mean and variance."""
+        places = {point: at for at, point in enumerate(dict.fromkeys(chain.from_iterable(sums)))}
+        points = np.array(list(places))
+        together = np.concatenate([self._explained(part) for part in _parts(points)], axis=2)
+        for each in sums:
+            own, shares = np.array(list(each)), np.array(list(each.values()))
+            explained = together.take([places[point] for point in each], axis=2)
+            left = (self._prior(own, own) - explained.transpose(0, 2, 1) @ explained) * self.scale[:, None, None]
+            yield self._mean(explained) @ shares, left @ shares @ shares
+
     def marginals(self, points: Points) -> tuple[Array, Array]:
         """Each belief's mean and variance at each point."""
         means, variances = [], []
-        for part in np.array_split(points, len(points) // 256 + 1):
+        for part in _parts(points):
             explained = self._explained(part)
-            means.append(np.einsum("bn,bnp->bp", self._whitened, explained))
+            means.append(self._mean(explained))
             variances.append(self.kernel(part, part) + self._level - (explained**2).sum(axis=1))
         return np.hstack(means), np.maximum(np.hstack(variances), 0) * self.scale[:, None]
 

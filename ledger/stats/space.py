@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -118,12 +119,23 @@ class Space:
     def _shuffled(self) -> list[Point]:
         return random.Random(self._seed).sample(self.grid, len(self.grid))
 
-    def contrasts(self, changes: Sequence[Change], failed: Container[Point]) -> Iterator[tuple[Point, ...]]:
+    @cached_property
+    def _having(self) -> dict[Change, list[Point]]:
+        found = defaultdict(list)
+        for point in self._shuffled:
+            for change in enumerate(point):
+                found[change].append(point)
+        return found
+
+    def contrasts(
+        self, changes: Sequence[Change], failed: Container[Point], tries: int = LISTED
+    ) -> Iterator[tuple[Point, ...]]:
         """For each setting of the other options, in a fixed random order, the corners with and without each change.
 
         Two changes give: both, the second, the first, neither. A setting is skipped if a corner cannot be measured.
+        A sampled space gives up after `tries` settings.
         """
-        for point in self._shuffled:
+        for point in islice(self._shuffled, tries) if self.sampled else self._having[changes[0]]:
             if not self.sampled and any(point[option] != at for option, at in changes):
                 continue
             corners = [point]
