@@ -33,7 +33,9 @@ def record(book, configuration, value=None, study="S1"):
 def write_study_events(team):
     study = team.ideator.create_study(SWITCHES, 4, inactive={"c": {"b": 0}}, alike=[[ALL[0], ALL[4]]]).study
     team.ideator.predict_study(study, TRUTH)
-    record(team.runner, ALL[7], study=study)
+    run = record(team.runner, ALL[7], study=study)
+    team.runner.retract_configuration(study, run.lease, "mistyped")
+    team.ideator.close_study(study, "enough")
     team.referee.grade_study(study, TRUTH)
 
 
@@ -134,8 +136,8 @@ def test_what_is_alike_is_measured_once_unless_repeats_are_allowed(team):
     [
         ("--option lr=1,2 --option LR=1,2", "bad_study"),
         ("--option lr=1,1.0", "bad_study"),
-        ("--option lr=1", "bad_field"),
-        ("--option 'l r=1,2'", "bad_field"),
+        ("--option lr=1", "bad_study"),
+        ("--option 'l r=1,2'", "bad_study"),
         ("--option a --option b --inactive a:b=on --inactive b:a=on", "bad_study"),
         ("--option a --inactive z:a=on", "bad_study"),
         ("--option a --option b --alike a=on,b=off a=off", "bad_configuration"),
@@ -149,7 +151,7 @@ def test_a_faulty_design_is_refused(cli, words, code):
 
 def test_measuring_elsewhere_finds_the_effects(team, cli):
     cli("study new --option a=0,1 --option b=0,1 --option c=0,1 --option name=x,y --inactive name:a=0 --budget 12")
-    cli("study record S1 --set a=1 --set B=0 --set c=off --set name=Y --failure 'Out of memory'")
+    cli("study record S1 --set a=1 --set B=0 --set c=0 --set name=Y --failure 'Out of memory'")
     for _ in range(11):
         grant = cli.json("study next S1")
         Path("log").write_text(f"METRIC loss={loss(grant['parameters'])}\n")
@@ -193,11 +195,13 @@ def test_only_others_later_runs_or_table_grade_a_prediction(team, cli):
     # Of ALL[3], ALL[6] and ALL[7], it has a's effect of -3, but misses c's of -2.
     assert scores() == {"rival": (pytest.approx(0.6), 2, 3)}
     graded = team.referee.grade_study("S1", TRUTH)
-    assert scores() == {"rival": (pytest.approx(0.6), 2, 8), "admin": (1, 0, 8)}
-    assert ["rival", "S1", "1", "8", "0.60", "2", "40%"] in [line.split() for line in cli("score loss").splitlines()]
-    assert (graded.predictions[0].largest_error, graded.predictions[0].seen, graded.model.seen) == (0.4, 1, 7)
+    # ALL[0] and ALL[1] were begun first, so the effect between them is left out.
+    assert scores() == {"rival": (pytest.approx(0.6), 2, 6), "admin": (1, 0, 6)}
+    assert ["rival", "S1", "1", "6", "0.60", "2", "40%"] in [line.split() for line in cli("score loss").splitlines()]
+    first = graded.predictions[0]
+    assert (first.largest_error, first.effects, first.seen, graded.model.seen) == (0.4, 11, 1, 7)
     team.admin.grade_study("S1", [(one, 1.0) for one in ALL])
-    assert scores()["admin"] == (1, 0, 8)
+    assert scores()["admin"] == (1, 0, 6)
     with team.refused("table_revealed"):
         team.runner.predict_study("S1", TRUTH)
     team.admin.revoke_actor("referee", "leaked", compromised_since=0)
@@ -222,7 +226,7 @@ NESTED = [{"configuration": one, "value": value, "runs": 1} for one, value in RO
 )
 def test_a_table_reads_as_it_is_saved(text):
     Path("table").write_text(text)
-    assert read_table("table", {"fast": [False, True], "lr": [0.5, 2]}, "loss") == ROWS
+    assert read_table("table", {"fast": [False, True], "lr": [0.5, 2]}, "loss").rows == ROWS
 
 
 @pytest.mark.parametrize(
@@ -233,13 +237,15 @@ def test_a_table_reads_as_it_is_saved(text):
         ("fast,lr,loss\non,2,1\non,3,1\n", "Row 3: lr cannot be '3'"),
         ("fast,lr,loss\non,2,1\noff,2,high\n", "Row 3: 'high' is not a number"),
         ("fast,lr,loss\non,2,1\noff,2,1,5\n", "Row 3: there are more cells"),
+        ("on\noff\n", "neither a header"),
         ('{"on": 1}', "not a list of rows"),
     ],
 )
 def test_a_faulty_table_names_its_fault(text, words):
     Path("table").write_text(text)
-    with pytest.raises(InputError, match=words):
+    with pytest.raises(InputError, match=words) as caught:
         read_table("table", {"fast": [False, True], "lr": [0.5, 2]}, "loss")
+    assert "--columns" not in caught.value.hint
 
 
 def _lease(forger, by="root", **configuration):
@@ -250,6 +256,14 @@ def _lease(forger, by="root", **configuration):
 
 def _measure(forger, by="root"):
     return forger.event("study.measured", by, study="S1", lease="L1", sample={"metrics": {"loss": 1}})
+
+
+def _retract(forger, by="root"):
+    return forger.event("study.retracted", by, study="S1", lease="L1", reason="mistyped")
+
+
+def _close(forger, by="root"):
+    return forger.event("study.closed", by, study="S1", reason="enough")
 
 
 def _late(forger):
@@ -267,6 +281,16 @@ def _late(forger):
         ("bad_configuration", "b", lambda forger: _lease(forger, a=3)),
         ("lease_ended", "b", lambda forger: [_measure(forger), _measure(forger)][-1]),
         ("lease_expired", "b", _late),
+        ("bad_configuration", "b", lambda forger: _lease(forger, a=True)),
+        ("bad_configuration", "b", lambda forger: _lease(forger, H1=1)),
+        ("no_run", "b", _retract),
+        ("not_author", "b", lambda forger: [_measure(forger), _retract(forger, "other")][-1]),
+        ("already_retracted", "b", lambda forger: [_measure(forger), _retract(forger), _retract(forger)][-1]),
+        ("not_author", "b", lambda forger: _close(forger, "other")),
+        ("study_closed", "b", lambda forger: [_close(forger), _lease(forger, a=1)][-1]),
+        ("study_closed", "b", lambda forger: [_close(forger), _close(forger)][-1]),
+        ("bad_table", "b", lambda forger: forger.event("study.graded", study="S1", table=[None] * 5 + [1])),
+        ("bad_table", None, lambda forger: forger.event("study.graded", study="S1", table=[None] * 2 + [1] * 4)),
         ("not_holder", "b", lambda forger: _measure(forger, "other")),
         ("missing_role", "b", lambda forger: forger.event("study.graded", "other", study="S1")),
         ("bad_table", "b", lambda forger: forger.event("study.graded", study="S1", table=[1, 2])),

@@ -44,10 +44,13 @@ def test_stacked_wins_are_ablated_in_another_clone(project, shell, tmp_path, mon
     shell("work release --token", grant["token"])
     view = shell.json("study run S1 --jobs 2")
     assert sorted(project.runs()) == sorted(19 - 3 * a - 2 * b * c for a in (0, 1, 2) for b in (0, 1) for c in (0, 1))
-    pairs = {tuple(one["options"]): round(one["mean"], 6) for one in view["effects"] if one["verdict"] != "unclear"}
+    pairs = {tuple(one["options"]): round(one["mean"], 6) for one in view["effects"] if one["verdict"] == "better"}
     assert (pairs["H1",], pairs["H2", "H4"]) == (-3, -2)
     assert shell.json("leaderboard --all") == board
 
+    assert (view["best_tried_in"], shell.error("study show S1 --propose")) == ("X5", (2, "already_tried"))
+
+    shell("retract X5 -m doubtful")
     name = shell.json("study show S1 --propose")["hypothesis"]
     tried = shell.json("try --max-runs 1 --on", name)
     assert (tried["value"], tried["base_value"], tried["tree"]) == (11, 19, view["best"]["tree"])

@@ -6,12 +6,13 @@ from typing import Any, BinaryIO
 import click
 
 import ledger
-from ledger.api.study_inputs import Rows, patch_name
+from ledger.api.study_inputs import patch_name
 from ledger.events.study_terms import MAX_BUDGET, spell
 from ledger.events.terms import ParameterValue
 from ledger.lab.metrics import parse_pairs, read_for
 from ledger.storage.places import is_in_use
-from ledger.studies.tables import Choices, read_configuration, read_table, typed_value
+from ledger.studies.tables import Table, read_table
+from ledger.studies.values import Choices, read_configuration, read_values, split_pairs, values_in_words
 from ledger.target.repository import Target, head_commit
 from ledger.views.narrative import count, number
 from ledger.views.study_findings import left_out_in_words
@@ -42,7 +43,7 @@ def _declared(given: tuple[str, ...]) -> dict[str, list[ParameterValue]]:
     for name, equals, values in (text.partition("=") for text in given):
         if name.strip() in declared:
             raise click.UsageError(f"--option {name} is given twice. List its values together: --option {name}=1,2")
-        declared[name.strip()] = [typed_value(one.strip()) for one in values.split(",")] if equals else [False, True]
+        declared[name.strip()] = read_values(name.strip(), values) if equals else [False, True]
     return declared
 
 
@@ -50,7 +51,7 @@ def _choices(session: Session, name: str) -> Choices:
     return {one.name: one.values for one in session.book.study_summary(name).options}
 
 
-def _table(session: Session, name: str, path: str, **layout: Any) -> Rows:
+def _table(session: Session, name: str, path: str, **layout: Any) -> Table:
     return read_table(path, _choices(session, name), session.book.study_summary(name).objective.metric, **layout)
 
 
@@ -89,25 +90,27 @@ def new(
     """Record options to vary, and a budget of runs.
 
     The evaluator finds each parameter in LEDGER_PARAM_NAME, and all in LEDGER_PARAMS as JSON. The code is the newest
-    hypothesis's without the named patches or, with none, the working tree.
+    hypothesis's without the named patches or, with none, the working tree. Values are numbers, true, false or text.
+    Double quotes keep one as text: --option 'python="3.9","3.10"'
     """
     if not (given or ablate) or (more and not ablate):
         raise click.UsageError("Give --option NAME=A,B for each parameter, or --ablate with hypotheses, or both.")
     book, declared = session.book, _declared(given)
     revisions = {book.hypothesis(name).revision: None for name in ablate + more}
     choices: Choices = {**{patch_name(one, revisions): [False, True] for one in revisions}, **declared}
-    design["alike"] = [[read_configuration(choices, one.split(",")) for one in pair] for pair in alike]
+    design["alike"] = [[read_configuration(choices, split_pairs(one)) for one in pair] for pair in alike]
     design["inactive"] = idle = {}
     for name, _, condition in (text.partition(":") for text in inactive):
         if name in idle or not condition:
             raise click.UsageError("Give --inactive once for an option, like: --inactive weight:smooth=off")
-        idle[name] = read_configuration(choices, condition.split(","))
+        idle[name] = read_configuration(choices, split_pairs(condition))
     if revisions or base or head_commit():
         done = ledger.new_study(ledger.Lab(book), declared, ablate=list(revisions), base=base, **design)
     else:
         done = book.create_study(declared, **design)
     view = book.study(done.study)
     lines = [f"{done.study} will make {count(done.budget, 'run')} among {count(done.configurations, 'configuration')}."]
+    lines += [f"  {one.name}: {values_in_words(one.values)}" for one in done.options if one.revision is None]
     if done.left_out:
         lines.append(f"{done.left_out} more are left out, as these do not apply: {left_out_in_words(view.left_out)}.")
     verb = "run" if view.base and view.objective.command else "next"
@@ -200,7 +203,35 @@ def record(
     done = book.record_configuration(work, ledger.Measurement(samples, **rest), configuration=chosen)
     outcome = "a failure" if done.value is None else f"{summary.objective.metric} {number(done.value)}"
     fate = "Kept in the outbox" if done.queued else "Recorded"
-    session.say(done, f"{fate} for {spell(done.configuration)}: {outcome}. That is {done.spent} of {done.budget} runs.")
+    runs = f"That is {done.spent} of {done.budget} runs."
+    session.say(done, f"{fate} as {done.lease} for {spell(done.configuration)}: {outcome}. {runs}")
+
+
+@options.subcommand(study, "retract", 'ledger study retract S1 L7 -m "Mistyped the loss"')
+@_study
+@click.argument("lease", metavar="LEASE")
+@options.reason
+def retract(session: Session, name: str, lease: str, reason: str) -> None:
+    """Take back a run, as its recorder or an administrator.
+
+    `study show` gives each run's lease. The configuration may be measured again, but the budget stays spent.
+    """
+    done = session.book.retract_configuration(name, lease, reason)
+    now = session.book.study_summary(name)
+    left = "is closed" if now.status == "closed" else f"has {count(now.budget - now.spent - now.leased, 'run')} left"
+    session.say(done, f"Retracted {lease.upper()}. Its share of the budget stays spent, and {now.study} {left}.")
+
+
+@options.subcommand(study, "close", 'ledger study close S1 -m "The answer is clear"')
+@_study
+@options.reason
+def close(session: Session, name: str, reason: str) -> None:
+    """End a study for good, as its creator or an administrator. Runs under lease may finish."""
+    done = session.book.close_study(name, reason)
+    now = session.book.study_summary(name)
+    session.say(
+        done, f"Closed {now.study}." + f" {count(now.leased, 'run')} under lease may still finish." * bool(now.leased)
+    )
 
 
 @options.subcommand(study, "show", "ledger study show S1 --all\nledger study show S1 --propose")
@@ -239,8 +270,10 @@ def predict(session: Session, name: str, path: str, note: str, **layout: Any) ->
 
     FILE is CSV or JSON, with a column for each option and one for the metric.
     """
-    done = session.book.predict_study(name, _table(session, name, path, **layout), note=note)
-    session.say(done, f"Recorded. A results reviewer can grade it: ledger study grade {name.upper()}")
+    table = _table(session, name, path, **layout)
+    done = session.book.predict_study(name, table.rows, note=note)
+    read = f"Recorded {count(len(table.rows), 'row')}, with values from the column {table.column!r}."
+    session.say(done, read, f"A results reviewer can grade it: ledger study grade {name.upper()}")
 
 
 @options.subcommand(study, "grade", "ledger study grade S1\nledger study grade S1 --table exhaustive.csv")
@@ -251,4 +284,6 @@ def predict(session: Session, name: str, path: str, note: str, **layout: Any) ->
 def grade(session: Session, name: str, path: str | None, note: str, **layout: Any) -> None:
     """Grade predictions by later runs or a true table, as a results reviewer."""
     table = None if path is None else _table(session, name, path, **layout)
-    session.show(session.book.grade_study(name, table, note=note))
+    if table:
+        session.tell(f"The values are from the column {table.column!r}.")
+    session.show(session.book.grade_study(name, table.rows if table else None, note=note))

@@ -56,7 +56,10 @@ def study(screen: Screen, view: StudyView) -> None:
     screen.line((f"{view.study}  {view.title}", "bold"))
     fields = [
         ("objective", f"{aim.name}, revision {aim.revision}: {aim.direction} {aim.metric}"),
+        ("status", view.status),
         ("runs", f"{view.spent} of {view.budget}" + (f", and {view.leased} under lease" if view.leased else "")),
+        ("retracted", ", ".join(run.lease for run in view.retracted)),
+        ("leases", f"{view.unused_leases} ended without a run" if view.unused_leases else None),
         ("options", "\n".join(map(_option, view.options))),
         ("do not apply", left_out_in_words(view.left_out)),
         ("best", f"{spell(view.best.configuration)}: {estimate_in_words(view.best)}" if view.best else None),
@@ -65,7 +68,7 @@ def study(screen: Screen, view: StudyView) -> None:
     screen.fields(fields, indent=2)
     interval = f"{view.level:.0%} interval"
     pairs = [one for one in view.effects if one.options[1:]]
-    clear = [one for one in pairs if one.verdict != "unclear"]
+    clear = [one for one in pairs if one.verdict in ("better", "worse")]
     shown = clear + [one for one in pairs if one.verdict == "unclear"][: max(0, _MOST_UNCLEAR_PAIRS - len(clear))]
     for heading, effects in (
         (f"Effects on {aim.metric}, from each option's first value", [one for one in view.effects if one not in pairs]),
@@ -74,26 +77,34 @@ def study(screen: Screen, view: StudyView) -> None:
         if effects:
             screen.heading(heading)
             screen.table(("change", ">effect", interval, " "), map(_effect, effects))
-    if len(pairs) > len(shown):
-        screen.line((f"{count(len(pairs) - len(shown), 'other pair')}: unclear. --json has them all.", "dim"))
+    if hidden := sorted({one.verdict for one in pairs if one not in shown}):
+        screen.line(
+            (f"{count(len(pairs) - len(shown), 'other pair')}: {' or '.join(hidden)}. --json has them all.", "dim")
+        )
     if view.table:
         screen.heading("Configurations, the best first")
-        columns = (*(one.name for one in view.options), f">{aim.metric}", interval, "source")
+        columns = (*(one.name for one in view.options), f">{aim.metric}", interval, "source", "*runs")
         screen.table(columns, map(_row, view.table))
     if view.grades:
         screen.heading("Predictions")
         _grades(screen, view.grades, None)
     for note in view.notes:
         screen.line((f"! {note}", "yellow"))
-    if view.spent + view.leased < view.budget:
+    if view.status == "open" and view.spent + view.leased < view.budget:
         screen.verbatim(f"Next: ledger study {'run' if view.base and aim.command else 'next'} {view.study}")
 
 
 def grades(screen: Screen, view: StudyGrades) -> None:
+    if view.values is not None:
+        read = f"{count(view.values, 'value')} and {count(view.failures or 0, 'failure')}"
+        screen.line(f"The true table has {read}. Predicting {view.study} has ended.")
     if view.predictions or view.model:
         _grades(screen, view.predictions, view.model)
     else:
-        screen.line(f"Nobody has predicted {view.study}. With --table, this grades the study's own model.")
+        screen.line(
+            f"Nobody has predicted {view.study}."
+            + " With --table, this grades the study's own model." * (not view.values)
+        )
 
 
 def _option(option: OptionView) -> str:
@@ -103,7 +114,8 @@ def _option(option: OptionView) -> str:
 
 def _effect(effect: EffectView) -> list[Piece]:
     change = spell(dict(zip(effect.options, effect.values, strict=True)))
-    return [change, f"{effect.mean:+.4g}", f"{effect.low:+.3g} to {effect.high:+.3g}", state(effect.verdict)]
+    verdict = ("a guess: only failed", "red") if effect.only_failed else state(effect.verdict)
+    return [change, f"{effect.mean:+.4g}", f"{effect.low:+.3g} to {effect.high:+.3g}", verdict]
 
 
 def _row(row: StudyRow) -> list[Piece]:
@@ -112,20 +124,22 @@ def _row(row: StudyRow) -> list[Piece]:
         *map(spell_value, row.configuration.values()),
         "" if row.value is None else number(row.value),
         f"{number(row.low or 0)} to {number(row.high or 0)}" if spread else "",
-        state(row.source) if row.runs < 2 else f"{row.source}, {row.runs} runs",
+        state(row.source),
+        " ".join(row.leases),
     ]
 
 
 def _grades(screen: Screen, predictions: Sequence[GradedPrediction], model: Accuracy | None) -> None:
     rows = [[one.actor, *_figures(one), _basis(one)] for one in predictions]
-    rows += [["(the model)", *_figures(model), "a table"]] if model else []
+    rows += [["(the model)", *_figures(model), "a table, seen runs included"]] if model else []
     screen.table(("by", ">after runs", ">recovery", ">regret", ">largest error", ">compared", "*graded by"), rows)
-    if any(one.recovery is None for one in predictions):
+    if any(one.recovery is None and one.against != "table" for one in predictions):
         screen.line(("Recovery needs later runs, by others, that differ in one option; or else --table.", "dim"))
 
 
 def _basis(one: GradedPrediction) -> str:
-    own = "" if one.counts else " (their own, so not in their score)"
+    cause = "their own" if one.grader == one.actor else "nothing unseen to compare"
+    own = "" if one.counts else f" ({cause}, so not in their score)"
     return f"{one.grader}, on {'a table' if one.against == 'table' else 'later runs'}{own}"
 
 

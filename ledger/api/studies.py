@@ -17,11 +17,10 @@ from ledger.rules.actors import actor_for_key
 from ledger.rules.records import Lease, ObjectiveRevision
 from ledger.rules.state import next_id
 from ledger.rules.studies import check_may_measure, claim_of, design_of
-from ledger.rules.study_records import Study
 from ledger.storage.tokens import new_token, token_hash
 from ledger.views.details import CodeView
 from ledger.views.snapshot import SHORT_ID, At, Snapshot
-from ledger.views.studies import StudyFacts, StudyList, StudySummary, study_facts, study_list, study_summary
+from ledger.views.studies import OptionView, StudyFacts, StudyList, StudySummary, study_facts, study_list, study_summary
 from ledger.views.study_findings import StudyView, findings, study_inputs
 from ledger.views.study_grades import GradedPrediction, StudyGrades, graded_predictions, study_grades
 from ledger.views.study_model import suggestion
@@ -34,6 +33,7 @@ class StudyReceipt(Receipt, frozen=True):
     budget: int
     configurations: int  # that can be built
     left_out: int
+    options: list[OptionView]
 
 
 class StudyGrant(LeaseReceipt, frozen=True):
@@ -50,6 +50,7 @@ class ConfigurationReceipt(Deferrable, frozen=True):
     value: float | None
     spent: int
     budget: int
+    lease: str  # names the run
 
 
 class StudyMethods(LeaseMethods, CodeMethods):
@@ -90,9 +91,8 @@ class StudyMethods(LeaseMethods, CodeMethods):
         )
         design = design_of(self._now.state, name)
         left_out = design.size * design.trees.count(None) // (len(design.trees) or 1)
-        return StudyReceipt(
-            event.seq, event.id, name, self._now.need(Study, name).most, design.size - left_out, left_out
-        )
+        made = study_summary(self._now, name)
+        return StudyReceipt(event.seq, event.id, name, made.budget, design.size - left_out, left_out, made.options)
 
     def request_configuration(
         self,
@@ -108,12 +108,15 @@ class StudyMethods(LeaseMethods, CodeMethods):
 
         def facts(now: Snapshot) -> StudyFacts:
             found = study_facts(now, study)
+            hint = f"See what it found: ledger study show {found.design.id}"
+            if found.summary.status == "closed":
+                raise NoWorkError("no_work", f"{found.design.id} is closed.", hint)
             if found.summary.spent + found.summary.leased < found.summary.budget:
                 check_may_measure(now.state, actor_for_key(now.state, self._journal.signer.key).id, found.design)
                 return found
             others = f", and {found.summary.leased} are under lease" if found.summary.leased else ""
             message = f"{found.design.id} has made {found.summary.spent} of its {found.summary.budget} runs{others}."
-            raise NoWorkError("no_work", message, f"See what it found: ledger study show {found.design.id}")
+            raise NoWorkError("no_work", message, hint)
 
         refused = None
         while True:  # each refusal means that another writer has taken some of the budget
@@ -122,7 +125,7 @@ class StudyMethods(LeaseMethods, CodeMethods):
             try:
                 return self._lease_configuration(study, chosen, ttl, keep_token)
             except RuleError as refusal:
-                if refusal.code not in ("configuration_spent", "budget_spent") or known == refused:
+                if refusal.code not in ("configuration_spent", "budget_spent", "study_closed") or known == refused:
                     raise
                 refused = known
 
@@ -151,10 +154,25 @@ class StudyMethods(LeaseMethods, CodeMethods):
             "study.measured", files, study=claim.study, lease=claim.id, sample=fields["samples"][0], **about
         )
         now = self._now
-        design, study = design_of(now.state, claim.study), now.need(Study, claim.study)
+        design, study = design_of(now.state, claim.study), study_summary(now, claim.study)
         value = event.data.sample.metrics.get(now.need(ObjectiveRevision, design.objective).metric)
         configured = design.configuration(claim.point)
-        return ConfigurationReceipt(event.seq, event.id, study.id, configured, value, study.spent, study.most)
+        return ConfigurationReceipt(
+            event.seq, event.id, design.id, configured, value, study.spent, study.budget, claim.id
+        )
+
+    @command
+    def retract_configuration(self, study: str, lease: str, reason: str) -> Receipt:
+        """Takes back the run of a lease. Its configuration may be measured again, but the budget stays spent."""
+        name = design_of(self._now.state, study.upper()).id
+        return receipt(
+            self._append("study.retracted", study=name, lease=self._now.need(Lease, lease.upper()).id, reason=reason)
+        )
+
+    @command
+    def close_study(self, study: str, reason: str) -> Receipt:
+        """Ends leasing for good. Active leases may finish."""
+        return receipt(self._append("study.closed", study=design_of(self._now.state, study.upper()).id, reason=reason))
 
     def predict_study(self, study: str, table: Rows, *, note: str = "") -> Receipt:
         """Submits your one prediction: pairs of a configuration and its value."""

@@ -1,6 +1,7 @@
 """What callers hand in for a study: its code, and tables of values."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -9,7 +10,7 @@ from msgspec import Struct, field
 
 from ledger.api.inputs import Code, Files
 from ledger.errors import InputError
-from ledger.events.study_terms import MAX_TABLE, Configuration, spell
+from ledger.events.study_terms import MAX_OPTIONS, MAX_TABLE, MAX_VALUES, Configuration, spell
 from ledger.events.terms import ParameterValue
 from ledger.rules.study_records import Design, Point
 from ledger.stats.intervals import mean
@@ -42,12 +43,29 @@ def option_fields(options: Options, inactive: Inactive, code: StudyCode | None, 
         patch = {"revision": revision, "code": files.add_code(change, f"{name}-")}
         fields.append({"name": name, "values": [False, True], "patch": patch})
     for name, values in options.items():
-        fields.append({"name": name, "values": values if isinstance(values, str) else list(values)})
+        fields.append({"name": name, "values": _checked_values(name, values)})
+    if not 1 <= len(fields) <= MAX_OPTIONS:
+        message = f"A study takes 1 to {MAX_OPTIONS} options, not {len(fields)}."
+        raise InputError("bad_study", message, "See: ledger study new --help")
     if odd := inactive.keys() - {option["name"] for option in fields}:
         raise InputError(
             "bad_study", f"{min(odd)!r:.70} is not an option, so it cannot be inactive.", "Check the name."
         )
     return [{**option, "inactive": dict(inactive.get(option["name"], {}))} for option in fields]
+
+
+def _checked_values(name: str, values: Sequence[ParameterValue]) -> list[ParameterValue]:
+    """The event's model refuses these too, but names the option only by its place."""
+    from ledger.events.fields import PATTERNS
+
+    pattern, wanted = PATTERNS["parameter"]
+    if not re.fullmatch(pattern, str(name)):
+        raise InputError("bad_study", f"{name!r:.70} cannot name an option.", f"Use {wanted}.")
+    listed: list[ParameterValue] = [values] if isinstance(values, str) else list(values)
+    if not 2 <= len(listed) <= MAX_VALUES:
+        message = f"{name} needs 2 to {MAX_VALUES} values, and has {len(listed)}."
+        raise InputError("bad_study", message, f"List them like: --option {name}=1,2")
+    return listed
 
 
 def whole_table(design: Design, rows: Rows) -> list[float | None]:

@@ -15,6 +15,7 @@ from ledger.events.fields import (
     ParameterName,
     ParameterValue,
     Positive,
+    Reason,
     RevisionId,
     Sha256,
     StudyId,
@@ -98,6 +99,24 @@ class StudyMeasured(WithFiles):
     note: Text = ""
 
 
+class StudyRetracted(Model):
+    """Its recorder or an administrator takes back the run of a lease.
+
+    The configuration may be measured again, but the budget stays spent.
+    """
+
+    study: StudyId
+    lease: LeaseId
+    reason: Reason
+
+
+class StudyClosed(Model):
+    """Its creator or an administrator ends leasing for good. Active leases may finish."""
+
+    study: StudyId
+    reason: Reason
+
+
 class StudyPredicted(Model):
     """An actor's one prediction of the whole table. Only the configurations that are left out are null."""
 
@@ -109,7 +128,7 @@ class StudyPredicted(Model):
 class StudyGraded(Model):
     """Has the predictions so far judged: by `table`, where null is a failure, or else by the measurements since each.
 
-    A table ends predicting, as the answers are then public.
+    A table needs two numbers. It ends predicting, as the answers are then public.
     """
 
     study: StudyId

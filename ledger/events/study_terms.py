@@ -15,6 +15,11 @@ StudyGoal = Literal["understand", "best"]
 Configuration = Mapping[str, ParameterValue]
 
 
+def is_same(one: ParameterValue, other: ParameterValue) -> bool:
+    """As in JSON: 1 is 1.0, but is not true."""
+    return one == other and isinstance(one, bool) == isinstance(other, bool)
+
+
 def spell_value(value: ParameterValue) -> str:
     return ("on" if value else "off") if isinstance(value, bool) else str(value)
 

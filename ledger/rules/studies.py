@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from ledger.errors import InputError, RuleError
 from ledger.events.study_terms import spell
+from ledger.rules.actors import is_admin
 from ledger.rules.direction import check_not_held
 from ledger.rules.eligibility import check_may_lease
 from ledger.rules.lease_ends import active_entries, end_lease, held_lease, save_lease
@@ -16,7 +18,14 @@ from ledger.rules.study_records import Claim, Design, Forecast, Point, Study, Ta
 
 if TYPE_CHECKING:
     from ledger.events.event import Event
-    from ledger.events.studies import StudyGraded, StudyLeased, StudyMeasured, StudyPredicted
+    from ledger.events.studies import (
+        StudyClosed,
+        StudyGraded,
+        StudyLeased,
+        StudyMeasured,
+        StudyPredicted,
+        StudyRetracted,
+    )
 
 
 def design_of(state: State, study: str) -> Design:
@@ -40,6 +49,7 @@ def claim_of(state: State, lease_id: str, study: str | None = None) -> Claim:
 def check_may_measure(state: State, actor: str, design: Design) -> None:
     """What an actor needs before any particular configuration is looked at."""
     check_may_lease(state, need(state, Actor, actor), "experimenter")
+    _check_not_closed(state, design.id)
     check_not_held(state, need(state, ObjectiveRevision, design.objective).objective)
     spent, leased = need(state, Study, design.id).spent, len(in_flight(state, design.id))
     if spent + leased >= design.budget:
@@ -74,6 +84,25 @@ def measure(draft: Draft, event: Event, data: StudyMeasured) -> None:
     draft.change(Study, claim.study, spent=need(draft, Study, claim.study).spent + 1)
 
 
+def retract(draft: Draft, event: Event, data: StudyRetracted) -> None:
+    study, held = need(draft, Study, data.study), need(draft, Lease, data.lease)
+    claim, hint = claim_of(draft, held.id, study.id), f"See its runs: ledger study show {study.id}"
+    if held.status != "finished":
+        raise RuleError("no_run", f"{held.id} is {held.status}, and has recorded no run.", hint)
+    if claim.retracted is not None:
+        raise RuleError("already_retracted", f"Event {claim.retracted} retracted the run {held.id}.", hint)
+    _check_own(draft, event.actor, held.holder, f"The run {held.id}")
+    draft.change(Claim, claim.id, retracted=event.seq)
+    draft.put(Tally(f"{study.id} {claim.key}", _runs(draft, study.id, claim.key) - 1))
+    draft.change(Study, study.id, retracted=study.retracted + 1)
+
+
+def close(draft: Draft, event: Event, data: StudyClosed) -> None:
+    _check_own(draft, event.actor, design_of(draft, data.study).author, data.study)
+    _check_not_closed(draft, data.study)
+    draft.change(Study, data.study, closed=event.seq)
+
+
 def predict(draft: Draft, event: Event, data: StudyPredicted) -> None:
     design, name = design_of(draft, data.study), f"{data.study} {event.actor}"
     hint = f"See: ledger study show {design.id}"
@@ -95,6 +124,11 @@ def grade(draft: Draft, event: Event, data: StudyGraded) -> None:
     design = design_of(draft, data.study)
     if data.table is not None:
         _check_length(design, data.table)
+        pairs = zip(design.points(), data.table, strict=True)
+        numbers = (value for point, value in pairs if value is not None and not design.is_left_out(point))
+        if len(list(islice(numbers, 2))) < 2:
+            hint = "An empty value counts as a failure. Fill in the values, or name their column with --column."
+            raise InputError("bad_table", "A true table needs at least two numbers.", hint)
         draft.change(Study, design.id, revealed=need(draft, Study, design.id).revealed or event.seq)
 
 
@@ -102,6 +136,18 @@ def is_free(state: State, design: Design, point: Point) -> bool:
     key = design.key(point)
     leased = sum(claim.key == key for claim in in_flight(state, design.id))
     return not design.is_left_out(point) and _runs(state, design.id, key) + leased < design.repeats
+
+
+def _check_own(state: State, actor: str, owner: str, what: str) -> None:
+    if actor != owner and not is_admin(state, actor):
+        raise RuleError("not_author", f"{what} is {owner}'s.", f"Ask {owner} or an administrator.")
+
+
+def _check_not_closed(state: State, study: str) -> None:
+    if (closed := need(state, Study, study).closed) is not None:
+        raise RuleError(
+            "study_closed", f"Event {closed} closed {study}.", f"See what it found: ledger study show {study}"
+        )
 
 
 def _check_free(state: State, design: Design, point: Point) -> None:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import json
 from graphlib import CycleError, TopologicalSorter
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from ledger.errors import InputError, RuleError
-from ledger.events.study_terms import MAX_PATCHES, MAX_TABLE, spell
+from ledger.events.study_terms import MAX_PATCHES, spell, spell_value
 from ledger.events.terms import hypothesis_of
-from ledger.rules.records import Hypothesis, Objective, Revision
-from ledger.rules.state import Draft, State, check_next, claim_id, need
+from ledger.rules.records import Actor, Objective, Revision
+from ledger.rules.state import Draft, State, check_next, claim_id, need, setting
 from ledger.rules.study_records import Design, Factor, Study
 
 if TYPE_CHECKING:
@@ -23,16 +24,39 @@ def create(draft: Draft, event: Event, data: StudyCreated) -> None:
     objective = need(draft, Objective, data.objective)
     check_next(data.objective_revision, objective.revision)
     claim_id(draft, data.study)
+    if data.code is not None:
+        _check_may_pin(draft, event.actor)
     options = _factors(draft, data.options)
     shape = options, _conditional(options), _trees(data)
-    design = Design(data.study, event.seq, objective.current, data.budget, data.repeats, *shape, {})
+    design = Design(data.study, event.seq, event.actor, objective.current, data.budget, data.repeats, *shape, {})
     design = replace(design, alike=_joined(design, data))
     draft.put(design)
-    draft.put(Study(design.id, _most_measurements(design)))
+    draft.put(Study(design.id))
 
 
 def _bad(message: str, hint: str = "See: ledger study new --help") -> InputError:
     return InputError("bad_study", message, hint)
+
+
+def _check_may_pin(state: State, actor: str) -> None:
+    """Experimenters run pinned code as it is, and the rules cannot tell whether it is what a reviewer passed."""
+    is_trusted = not {"experimenter", "admin"}.isdisjoint(need(state, Actor, actor).roles)
+    if setting(state, "review.hypotheses") == "on" and not is_trusted:
+        message = "While hypotheses are reviewed, only an experimenter or administrator may pin a study's code."
+        raise RuleError("missing_role", message, f"{actor} is neither. Ask one of them to make the study.")
+
+
+def _check_values(option: StudyOption) -> None:
+    """People, tables and the evaluator's environment have only a value's spelling to go by."""
+    if len({(isinstance(value, bool), value) for value in option.values}) < len(option.values):
+        raise _bad(f"{option.name} has the same value twice.")
+    for value in option.values:
+        spellings = () if isinstance(value, str) else (spell_value(value), json.dumps(value))
+        if twin := next((text for text in spellings if text in option.values), None):
+            raise _bad(
+                f'{option.name} has both {json.dumps(value)} and the text "{twin}", which are spelled alike.',
+                "Keep one.",
+            )
 
 
 def _factors(state: State, options: list[StudyOption]) -> tuple[Factor, ...]:
@@ -42,8 +66,7 @@ def _factors(state: State, options: list[StudyOption]) -> tuple[Factor, ...]:
     for option, factor in zip(options, plain, strict=True):
         if [name.lower() for name in names].count(option.name.lower()) > 1:
             raise _bad(f"Two options are called {option.name}.", "Names must differ in more than letter case.")
-        if len(set(option.values)) < len(option.values):
-            raise _bad(f"{option.name} has the same value twice.")
+        _check_values(option)
         if factor.revision is not None:
             _check_patch(state, option, factor.revision)
         for other in option.inactive:
@@ -66,11 +89,9 @@ def _conditional(options: tuple[Factor, ...]) -> tuple[int, ...]:
 def _check_patch(state: State, option: StudyOption, revision: str) -> None:
     if option.inactive or list(map(repr, option.values)) != ["False", "True"]:
         raise _bad(f"{option.name} is a patch, so it is off or on, and never inactive.")
-    need(state, Revision, revision)
-    hypothesis = need(state, Hypothesis, hypothesis_of(revision))
-    if hypothesis.latest == revision and hypothesis.status in ("waiting", "rejected"):
-        hint = f"See where it stands: ledger why {hypothesis.id}"
-        raise RuleError("not_ready", f"{hypothesis.id} has not passed review, so it cannot be run.", hint)
+    if not need(state, Revision, revision).passed:
+        hint = f"See where it stands: ledger why {hypothesis_of(revision)}"
+        raise RuleError("not_ready", f"{revision} has not passed review, so it cannot be run.", hint)
 
 
 def _trees(data: StudyCreated) -> tuple[str | None, ...]:
@@ -99,15 +120,3 @@ def _joined(design: Design, data: StudyCreated) -> dict[str, str]:
                 raise _bad(f"{spell(design.configuration(point))} cannot be built, so nothing is like it.")
             parents[root(design.key(point))] = root(design.key(points[0]))
     return {key: root(key) for key in list(parents)}
-
-
-def _most_measurements(design: Design) -> int:
-    if design.size > MAX_TABLE:
-        return design.budget  # too many to count
-    keys: set[str] = set()
-    for point in design.points():
-        if not design.is_left_out(point):
-            keys.add(design.key(point))
-            if len(keys) * design.repeats >= design.budget:
-                return design.budget
-    return len(keys) * design.repeats

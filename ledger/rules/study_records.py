@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from itertools import product
 from math import prod
-from typing import Literal
 
 from ledger.errors import InputError
-from ledger.events.study_terms import Configuration, spell_value
+from ledger.events.study_terms import Configuration, is_same, spell_value
 from ledger.events.terms import ParameterValue
 from ledger.rules.records import Record, Value
 
@@ -20,16 +19,18 @@ class Factor(Value, frozen=True):
     inactive: tuple[tuple[int, int], ...] = ()  # the places of another option and of its value
 
     def place(self, value: ParameterValue) -> int:
-        if value not in self.values:
-            hint = f"Use one of: {', '.join(map(spell_value, self.values))}"
-            raise InputError("bad_configuration", f"{self.name} cannot be {value!r:.60}.", hint)
-        return self.values.index(value)
+        for place, own in enumerate(self.values):
+            if is_same(own, value):
+                return place
+        hint = f"Use one of: {', '.join(map(spell_value, self.values))}"
+        raise InputError("bad_configuration", f"{self.name} cannot be {value!r:.60}.", hint)
 
 
 class Design(Record, frozen=True):
     """The part of a study that never changes."""
 
     created: int
+    author: str
     objective: str  # the pinned ObjectiveRevision
     budget: int
     repeats: int
@@ -74,24 +75,26 @@ class Design(Record, frozen=True):
         key = " ".join([self.tree(point) or "-", *(str(place) for _, place in self._in_effect(point))])
         return self.alike.get(key, key)
 
-    def _in_effect(self, point: Point) -> Iterator[tuple[Factor, int]]:
+    def idle(self, point: Point) -> set[int]:
+        """The places of the options that are inactive."""
         idle: set[int] = set()
         for at in self.conditional:
             if all(other in idle or point[other] == value for other, value in self.options[at].inactive):
                 idle.add(at)
+        return idle
+
+    def _in_effect(self, point: Point) -> Iterator[tuple[Factor, int]]:
+        idle = self.idle(point)
         for at, option in enumerate(self.options):
             if option.revision is None:
                 yield option, 0 if at in idle else point[at]
 
 
 class Study(Record, frozen=True):
-    most: int  # measurements that it can take: its budget, unless it runs out of configurations first
-    spent: int = 0
+    spent: int = 0  # retracted runs too
+    retracted: int = 0
     revealed: int | None = None  # when a true table was first given
-
-    @property
-    def status(self) -> Literal["open", "finished"]:
-        return "open" if self.spent < self.most else "finished"
+    closed: int | None = None
 
 
 class Claim(Record, frozen=True):
@@ -101,6 +104,7 @@ class Claim(Record, frozen=True):
     point: Point
     key: str
     seq: int
+    retracted: int | None = None
 
 
 class Tally(Record, frozen=True):

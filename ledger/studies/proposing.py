@@ -16,6 +16,9 @@ def propose_best(book: Ledger, view: StudyView) -> HypothesisReceipt:
     if (best := view.best) is None:
         raise InputError("no_best", f"{view.study} has no best yet.", f"Measure first: ledger study run {view.study}")
     parameters = {one.name: best.configuration[one.name] for one in view.options if one.revision is None}
+    if (tried := view.best_tried_in) and best.tree != view.base:
+        message = f"{tried} has already run the best of {view.study}, so there is nothing to propose."
+        raise InputError("already_tried", message, f"See it: ledger why {tried}")
     patch = None
     if best.tree not in (None, view.base) and (code := book.study_code(view.study)):
         target = Target.required()

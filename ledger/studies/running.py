@@ -33,7 +33,7 @@ def run_study(lab: Lab, study: str, *, progress: Progress | None = None) -> Stud
     """Any number of these may share a study. Each first takes up what a killed one left in this copy of the ledger."""
     book = lab.book
     summary = book.study_summary(study)
-    if summary.status == "open":
+    if summary.status == "open" or summary.leased:  # a closed study's leases may finish
         evaluator = lab.evaluator(summary.objective)
         builder = study_builder(lab, summary.study)
         evaluator.check(summary.base or "")
@@ -121,7 +121,8 @@ class _Campaign:
             done = self._record(grant, measured)
         metric, failure = self._evaluator.objective.metric, run.sample.failure
         outcome = f"failed: {failure}" if done.value is None else f"{metric} {number(done.value)}"
-        self._notify(f"{done.spent:>{len(str(done.budget))}}/{done.budget}  {spell(done.configuration)}  {outcome}")
+        place = f"{done.spent:>{len(str(done.budget))}}/{done.budget}"
+        self._notify(f"{place}  {spell(done.configuration)}  {outcome}  ({done.lease})")
         self._failures += failure is not None
         if self._failures == done.spent == _MOST_FIRST_FAILURES and done.spent < done.budget:
             message = f"The first {done.spent} runs all failed, so the rest of the budget is kept. {failure}"

@@ -1,58 +1,35 @@
-"""Reads configurations as people type them, and tables of values as they save them."""
+"""Reads tables of values as people save them."""
 
 import json
-import math
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ledger.api.inputs import read_capped
 from ledger.errors import InputError
-from ledger.events.study_terms import Configuration, spell_value
-from ledger.events.terms import MAX_FILE_BYTES, ParameterValue
+from ledger.events.study_terms import Configuration
+from ledger.events.terms import MAX_FILE_BYTES
 from ledger.interchange.json_lines import is_json_lines, read_json_lines
 from ledger.interchange.reading import text_lines
 from ledger.interchange.sections import DecimalMark, Layout, Record, Remarks, fold, listing
 from ledger.interchange.tables import read_tables
-from ledger.interchange.values import read_column, readings
+from ledger.interchange.values import read_column
 from ledger.interchange.vocabulary import is_absent
 from ledger.storage.places import StrPath
+from ledger.studies.values import Choices, choose_value
 
-Choices = Mapping[str, Sequence[ParameterValue]]
-_SWITCH = {
-    **dict.fromkeys(("on", "true", "yes", "y", "1"), True),
-    **dict.fromkeys(("off", "false", "no", "n", "0"), False),
-}
 _FAILURES = ("nan", "failed", "crash")
 _VALUE_NAMES = ("value", "predicted", "prediction", "score", "mean")
 
 
-def typed_value(text: str) -> ParameterValue:
-    """A number, true or false, or else text. Double quotes keep "1.10" text."""
-    with suppress(ValueError, RecursionError):
-        value = json.loads(text)
-        if isinstance(value, int | str) or (isinstance(value, float) and math.isfinite(value)):
-            return value
-    return text
-
-
-def read_configuration(choices: Choices, pairs: Iterable[str]) -> dict[str, ParameterValue]:
-    """From words like `order=3`."""
-    configuration = {}
-    for pair in pairs:
-        given, equals, text = (part.strip() for part in pair.partition("="))
-        name = next((one for one in choices if one.lower() == given.lower()), None)
-        if not equals or name is None or name in configuration:
-            hint = f"Give OPTION=VALUE once for each of: {listing(choices)}"
-            raise InputError("bad_configuration", f"{pair!r:.80} does not set another option.", hint)
-        configuration[name] = _value(name, choices[name], text, "")
-    return configuration
+class Table(NamedTuple):
+    rows: list[tuple[Configuration, float | None]]
+    column: str  # that the values were read from
 
 
 def read_table(
     path: StrPath, choices: Choices, metric: str, column: str | None = None, decimal: DecimalMark | None = None
-) -> list[tuple[Configuration, float | None]]:
+) -> Table:
     """A column for each option and one for the value, in CSV, TSV or JSON. An empty value is a failure."""
     content = read_capped(Path(path))
     if len(content) > MAX_FILE_BYTES:
@@ -73,26 +50,37 @@ def read_table(
             raise InputError("bad_table", f"{where}there are more cells than columns.", "Quote any with a separator.")
         if record.line not in values and not is_absent(cell) and cell.casefold() not in _FAILURES:
             raise InputError("bad_table", f"{where}{cell!r:.60} is not a number.", "For a failure, leave it empty.")
-        chosen = {one: _value(one, choices[one], record.cell(name), where) for one, name in columns.items()}
+        chosen = {one: choose_value(one, choices[one], record.cell(name), where) for one, name in columns.items()}
         rows.append((chosen, values.get(record.line)))
-    return rows
+    return Table(rows, wanted)
 
 
 def _records(content: bytes) -> list[Record]:
     try:
         document = json.loads(content)
     except (ValueError, RecursionError):
-        lines = text_lines(content)
-        sections = (
-            read_json_lines(lines, Remarks()) if is_json_lines(lines) else read_tables(lines, Layout(), Remarks())
-        )
-        return [record for section in sections for record in section.records]
+        return _text_records(text_lines(content))
     if isinstance(document, dict):
         lists = [one for one in document.values() if isinstance(one, list) and one and isinstance(one[0], dict)]
         document = document.get("table", lists[0] if len(lists) == 1 else None)
     if not isinstance(document, list) or not all(isinstance(row, dict) for row in document):
         raise InputError("no_table", "The JSON is not a list of rows.", 'Write it like: [{"order": 3, "value": 0.9}]')
     return [Record(place, _cells(row)) for place, row in enumerate(document, 1)]
+
+
+def _text_records(lines: list[str]) -> list[Record]:
+    try:
+        sections = (
+            read_json_lines(lines, Remarks()) if is_json_lines(lines) else read_tables(lines, Layout(), Remarks())
+        )
+    except InputError as error:
+        if error.code != "no_header":
+            raise
+        # Its own hint is a flag of `import`.
+        raise InputError(
+            error.code, error.message, "Start it with a row that names each option and the metric."
+        ) from None
+    return [record for section in sections for record in section.records]
 
 
 def _cells(row: dict[str, Any]) -> dict[str, str]:
@@ -117,18 +105,3 @@ def _value_column(others: list[str], column: str | None, metric: str) -> str:
         return named[0]
     hint = f"Pass --column with one of: {listing(others)}" if others else "Add one beside the options."
     raise InputError("no_column", f"The table has no column {column or metric!r:.60}.", hint)
-
-
-def _value(name: str, values: Sequence[ParameterValue], text: str, where: str) -> ParameterValue:
-    """The closest reading that fits exactly one of the option's values."""
-    numbers = readings(text) if text[-1:].isdigit() else {}
-    for fits in (
-        [value for value in values if spell_value(value) == text],
-        [value for value in values if value == typed_value(text)],
-        [value for value in values if spell_value(value).casefold() == text.casefold()],
-        [value for value in values if value in (_SWITCH.get(text.casefold()), *numbers.values())],
-    ):
-        if len(fits) == 1:
-            return fits[0]
-    hint = f"Use one of: {listing(map(spell_value, values))}"
-    raise InputError("bad_configuration", f"{where}{name} cannot be {text!r:.60}.", hint)

@@ -1,5 +1,6 @@
 """What a study is, and what has been measured in it. Nothing here fits a model."""
 
+from collections import Counter
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -13,6 +14,9 @@ from ledger.views.database import StoredEvent
 from ledger.views.details import SampleView, events_about
 from ledger.views.direction import ObjectiveView, objective_view
 from ledger.views.snapshot import Snapshot, View
+from ledger.views.study_space import most_runs
+
+StudyStatus = Literal["open", "finished", "closed"]
 
 
 class OptionView(View, frozen=True):
@@ -27,11 +31,11 @@ class StudySummary(View, frozen=True):
     study: str
     title: str
     author: str
-    status: Literal["open", "finished"]
+    status: StudyStatus
     objective: ObjectiveView  # as pinned
     goal: StudyGoal
     budget: int  # or less, if there are not that many runs to make
-    spent: int
+    spent: int  # retracted runs too
     leased: int
     repeats: int
     seed: int
@@ -45,6 +49,7 @@ class StudyList(View, frozen=True):
 
 class StudyRun(View, frozen=True):
     seq: int
+    lease: str
     leased: int  # the seq of its lease
     actor: str
     configuration: dict[str, ParameterValue]
@@ -61,13 +66,16 @@ class StudyFacts(NamedTuple):
 
     summary: StudySummary
     design: Design
-    runs: list[StudyRun]
+    runs: list[StudyRun]  # less the retracted
     pending: list[Point]
+    retracted: list[StudyRun]
+    unused_leases: int
 
 
 def study_summary(snapshot: Snapshot, name: str) -> StudySummary:
     design = design_of(snapshot.state, name.upper())
     study, created = snapshot.need(Study, design.id), snapshot.database.event(design.created)
+    most = most_runs(design, study)
     options = [
         OptionView(
             option.name,
@@ -82,10 +90,10 @@ def study_summary(snapshot: Snapshot, name: str) -> StudySummary:
         study=design.id,
         title=created.data["title"],
         author=created.actor,
-        status=study.status,
+        status=_status(study, most),
         objective=objective_view(snapshot, design.objective),
         goal=created.data.get("goal", "understand"),
-        budget=study.most,
+        budget=most,
         spent=study.spent,
         leased=len(in_flight(snapshot.state, design.id)),
         repeats=design.repeats,
@@ -93,6 +101,15 @@ def study_summary(snapshot: Snapshot, name: str) -> StudySummary:
         base=design.trees[0] if design.trees else None,
         options=options,
     )
+
+
+def study_status(snapshot: Snapshot, name: str) -> StudyStatus:
+    study = snapshot.need(Study, name)
+    return _status(study, most_runs(design_of(snapshot.state, name), study))
+
+
+def study_counts(snapshot: Snapshot) -> dict[str, int]:
+    return dict(Counter(study_status(snapshot, name) for name in study_names(snapshot)))
 
 
 def study_names(snapshot: Snapshot) -> list[str]:
@@ -106,9 +123,21 @@ def study_list(snapshot: Snapshot) -> StudyList:
 def study_facts(snapshot: Snapshot, name: str) -> StudyFacts:
     summary = study_summary(snapshot, name)
     design = design_of(snapshot.state, summary.study)
-    measured = (event for event in events_about(snapshot, design.id) if event.type == "study.measured")
-    runs = [_run(snapshot, design, summary.objective, event) for event in measured]
-    return StudyFacts(summary, design, runs, [claim.point for claim in in_flight(snapshot.state, design.id)])
+    events = events_about(snapshot, design.id)
+    made = [_run(snapshot, design, summary.objective, event) for event in events if event.type == "study.measured"]
+    gone = {event.data["lease"] for event in events if event.type == "study.retracted"}
+    return StudyFacts(
+        summary,
+        design,
+        runs=[run for run in made if run.lease not in gone],
+        pending=[claim.point for claim in in_flight(snapshot.state, design.id)],
+        retracted=[run for run in made if run.lease in gone],
+        unused_leases=sum(event.type == "study.leased" for event in events) - summary.spent - summary.leased,
+    )
+
+
+def _status(study: Study, most: int) -> StudyStatus:
+    return "closed" if study.closed is not None else "open" if study.spent < most else "finished"
 
 
 def _run(snapshot: Snapshot, design: Design, objective: ObjectiveView, event: StoredEvent) -> StudyRun:
@@ -116,6 +145,7 @@ def _run(snapshot: Snapshot, design: Design, objective: ObjectiveView, event: St
     bounds = (one for one in objective.bounds if one.metric in sample.metrics)
     return StudyRun(
         seq=event.seq,
+        lease=claim.id,
         leased=claim.seq,
         actor=event.actor,
         configuration=design.configuration(claim.point),

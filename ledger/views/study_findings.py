@@ -10,20 +10,24 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from msgspec.structs import asdict
 
 from ledger.events.study_terms import MAX_TABLE, spell
-from ledger.events.terms import ParameterValue
+from ledger.events.terms import ParameterValue, number_of
+from ledger.rules.records import Experiment
 from ledger.rules.study_records import Design, Point
 from ledger.stats.intervals import mean
 from ledger.views.narrative import count, number
 from ledger.views.snapshot import Snapshot, View
 from ledger.views.studies import StudyFacts, StudyRun, StudySummary, study_facts
 from ledger.views.study_grades import GradedPrediction, Grading, grading, predictions
-from ledger.views.study_model import effect_model
+from ledger.views.study_model import effect_model, from_model, model_values, to_model
 
 if TYPE_CHECKING:
-    from ledger.stats.effects import EffectModel
+    from ledger.stats.effects import Effect, EffectModel
 
 LEVEL = 0.9
 _FEWEST_VALUES = 2  # configurations with a value, before anything is predicted
+_ROUNDING = 1e-13  # of the largest value: an effect this small is what arithmetic leaves of zero
+
+EffectVerdict = Literal["better", "worse", "none", "unclear"]
 
 
 class EffectView(View, frozen=True):
@@ -34,7 +38,8 @@ class EffectView(View, frozen=True):
     mean: float
     low: float
     high: float
-    verdict: Literal["better", "worse", "unclear"]
+    verdict: EffectVerdict
+    only_failed: bool  # every run of a value at one of its ends failed, so it is a guess
 
 
 class StudyRow(View, frozen=True):
@@ -46,6 +51,7 @@ class StudyRow(View, frozen=True):
     high: float | None
     measured: float | None  # the mean of its runs, and of those of configurations like it
     runs: int
+    leases: list[str]  # of those runs
 
 
 class LeftOut(View, frozen=True):
@@ -59,9 +65,12 @@ class StudyView(StudySummary, frozen=True):
     level: float  # of every interval
     effects: list[EffectView]
     best: StudyRow | None
+    best_tried_in: str | None  # an experiment that ran the best's tree, if the options are all patches
     table: list[StudyRow]  # the best first
     left_out: list[LeftOut]
     runs: list[StudyRun]
+    retracted: list[StudyRun]
+    unused_leases: int  # that ended without a run
     predicted_by: list[str]
     grades: list[GradedPrediction]
     notes: list[str]
@@ -70,11 +79,12 @@ class StudyView(StudySummary, frozen=True):
 class StudyInputs(NamedTuple):
     facts: StudyFacts
     grading: Grading
+    tried: dict[str | None, str]  # an experiment for each of its trees that one has run
 
 
 def study_inputs(snapshot: Snapshot, name: str) -> StudyInputs:
     facts = study_facts(snapshot, name)
-    return StudyInputs(facts, grading(snapshot, facts.design.id))
+    return StudyInputs(facts, grading(snapshot, facts.design.id), _tried(snapshot, facts))
 
 
 def findings(inputs: StudyInputs, everything: bool = False) -> StudyView:
@@ -85,29 +95,32 @@ def findings(inputs: StudyInputs, everything: bool = False) -> StudyView:
         runs[design.key(design.point(run.configuration))].append(run)
     valued = sum(any(run.value is not None for run in group) for group in runs.values())
     model = effect_model(facts) if valued >= _FEWEST_VALUES else None
-    best = model and model.best(level=LEVEL)
+    leader = model and model.best(level=LEVEL)
+    best = from_model(design, leader.config) if leader else None
     points = [design.point(group[0].configuration) for group in runs.values()]
     if everything:
         points += (point for point in islice(design.points(), MAX_TABLE) if not design.is_left_out(point))
-    elif best and design.key(design.point(best.config)) not in runs:
-        points.append(design.point(best.config))
+    elif best and design.key(best) not in runs:
+        points.append(best)
     rows = [_row(design, model, point, runs) for point in dict.fromkeys(points)]
-    effects = [
-        EffectView(list(one.options), list(one.values), one.mean, one.low, one.high, _verdict(sign, one.low, one.high))
-        for one in (model.effects(level=LEVEL) if model else ())
-    ]
-    best_row = _row(design, model, design.point(best.config), runs) if best else None
+    failing = _only_failed(facts)
+    zero = _ROUNDING * max((abs(run.value or 0) for run in facts.runs), default=0)
+    effects = [_effect(design, one, sign, zero, failing) for one in (model.effects(level=LEVEL) if model else ())]
+    best_row = _row(design, model, best, runs) if best else None
     return StudyView(
         **asdict(facts.summary),
         level=LEVEL,
         effects=sorted(effects, key=lambda one: (len(one.options), -abs(one.mean))),
         best=best_row,
+        best_tried_in=inputs.tried.get(best_row.tree) if best_row else None,
         table=sorted(rows, key=lambda row: (row.value is None, -sign * (row.value or 0))),
         left_out=left_out(design),
         runs=facts.runs,
+        retracted=facts.retracted,
+        unused_leases=facts.unused_leases,
         predicted_by=[event.actor for event in inputs.grading.predictions],
         grades=predictions(facts, inputs.grading),
-        notes=list(_notes(facts, runs.get(design.key(design.point(best.config)), []) if best else [])),
+        notes=list(_notes(facts, runs.get(design.key(best), []) if best else [], failing)),
     )
 
 
@@ -149,28 +162,64 @@ def _lacking(one: LeftOut) -> str:
     return f" without {' or '.join(one.unless)}" if one.unless else "" if one.patches[1:] else " alone"
 
 
-def _verdict(sign: int, low: float, high: float) -> Literal["better", "worse", "unclear"]:
-    if low <= 0 <= high:
-        return "unclear"
-    return "better" if sign * low > 0 else "worse"
+def _tried(snapshot: Snapshot, facts: StudyFacts) -> dict[str | None, str]:
+    """An accepted experiment before any other, and then the latest."""
+    if not all(option.revision for option in facts.design.options):
+        return {}
+    trees, aim = set(facts.design.trees) - {None}, facts.summary.objective.name
+    found = [
+        (one.verdict == "accepted", number_of(one.id), one.id, code.tree)
+        for one in snapshot.database.every(Experiment)
+        if one.status != "retracted" and one.objective.rpartition("@")[0] == aim
+        for code in one.measured
+        if code.sampled and code.tree in trees
+    ]
+    return {tree: name for _, _, name, tree in sorted(found)}
+
+
+def _only_failed(facts: StudyFacts) -> list[tuple[int, int]]:
+    """The places of each option and value that has been run, while active, and has never given a number."""
+    design = facts.design
+    worked: dict[tuple[int, int], bool] = defaultdict(bool)
+    for run in facts.runs:
+        idle = design.idle(point := design.point(run.configuration))
+        for at, place in enumerate(point):
+            worked[at, 0 if at in idle else place] |= run.value is not None
+    return sorted(value for value, ever in worked.items() if not ever) if any(worked.values()) else []
+
+
+def _effect(design: Design, effect: Effect, sign: int, zero: float, failing: list[tuple[int, int]]) -> EffectView:
+    names = [option.name for option in design.options]
+    moved = zip(map(names.index, effect.options), effect.values, strict=True)
+    changes = [(at, model_values(design.options[at]).index(value)) for at, value in moved]
+    only_failed = any((at, end) in failing for at, place in changes for end in (0, place))
+    figures = effect.mean, effect.low, effect.high
+    verdict: EffectVerdict = "better" if sign * effect.low > 0 else "worse"
+    if not only_failed and max(map(abs, figures)) <= zero:
+        verdict, figures = "none", (0.0, 0.0, 0.0)
+    elif only_failed or effect.low <= 0 <= effect.high:
+        verdict = "unclear"
+    values = [design.options[at].values[place] for at, place in changes]
+    return EffectView(list(effect.options), values, *figures, verdict, only_failed)
 
 
 def _row(design: Design, model: EffectModel | None, point: Point, by_key: dict[str, list[StudyRun]]) -> StudyRow:
     configuration, tree, runs = design.configuration(point), design.tree(point), by_key.get(design.key(point), [])
     values = [run.value for run in runs if run.value is not None]
     measured = mean(values) if values else None
+    made = measured, len(runs), [run.lease for run in runs]
     if runs and not values:
-        return StudyRow(configuration, tree, "failed", None, None, None, None, len(runs))
+        return StudyRow(configuration, tree, "failed", None, None, None, *made)
     if model is None:
-        source: Literal["measured", "unknown"] = "measured" if runs else "unknown"
-        return StudyRow(configuration, tree, source, measured, None, None, measured, len(runs))
-    guess = model.predict(configuration, level=LEVEL)
-    figures = guess.mean, guess.low, guess.high
-    return StudyRow(configuration, tree, "measured" if runs else "predicted", *figures, measured, len(runs))
+        return StudyRow(configuration, tree, "measured" if runs else "unknown", measured, None, None, *made)
+    guess = model.predict(to_model(design, point), level=LEVEL)
+    return StudyRow(configuration, tree, "measured" if runs else "predicted", guess.mean, guess.low, guess.high, *made)
 
 
-def _notes(facts: StudyFacts, of_best: list[StudyRun]) -> Iterator[str]:
-    runs = facts.runs
+def _notes(facts: StudyFacts, of_best: list[StudyRun], failing: list[tuple[int, int]]) -> Iterator[str]:
+    runs, options = facts.runs, facts.design.options
+    if named := [spell({options[at].name: options[at].values[place]}) for at, place in failing]:
+        yield f"Every run failed with: {', '.join(named)}. What is predicted for these is a guess."
     if runs and facts.design.repeats == 1:
         yield "Nothing is run twice, so the intervals take each run as exact. For a noisy evaluator, use --repeats."
     for what, seen in (("environments", "environment"), ("evaluators", "fingerprint")):

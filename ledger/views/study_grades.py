@@ -1,7 +1,7 @@
 """How well each actor predicted a study's table."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 from ledger.rules.study_records import Design, Point
@@ -10,7 +10,7 @@ from ledger.views.database import StoredEvent
 from ledger.views.details import events_about
 from ledger.views.snapshot import Snapshot, View
 from ledger.views.studies import StudyFacts, study_facts, study_names
-from ledger.views.study_model import effect_model
+from ledger.views.study_model import effect_model, to_model
 
 Table = dict[Point, float]
 
@@ -21,7 +21,7 @@ class Accuracy(View, frozen=True, kw_only=True):
     recovery: float | None  # of the effects: 1 is perfect, and 0 no better than "nothing matters"
     regret: float | None  # how far the predicted best falls short of the true best, in the metric's unit
     largest_error: float | None  # of any effect, as a share of the true values' range
-    configurations: int  # how many were compared
+    configurations: int  # how many were compared, less those that the predictor could have seen
     effects: int
     seen: int  # measurements that the study had when the prediction was made
 
@@ -32,13 +32,15 @@ class GradedPrediction(Accuracy, frozen=True, kw_only=True):
     seq: int
     grader: str
     against: Literal["table", "measurements"]
-    counts: bool  # false if its author graded it
+    counts: bool  # false if its author graded it, or if there was nothing to compare
 
 
 class StudyGrades(View, frozen=True):
     study: str
     predictions: list[GradedPrediction]
-    model: Accuracy | None  # of the study's own model, given a true table
+    model: Accuracy | None  # of the study's own model, given a true table, on all of it
+    values: int | None = None  # in the true table
+    failures: int | None = None
 
 
 class Grading(NamedTuple):
@@ -70,34 +72,45 @@ def predictions(facts: StudyFacts, found: Grading) -> list[GradedPrediction]:
 def study_grades(facts: StudyFacts, found: Grading, seq: int) -> StudyGrades:
     """As the event `seq` grades them."""
     grades = [one for one in found.grades if one.seq == seq]
-    model = None
-    if grades and grades[0].data.get("table") and any(run.value is not None for run in facts.runs):
-        fitted, truth = effect_model(facts), _table(facts.design, grades[0].data["table"])
-        guess = {point: fitted.predict(facts.design.configuration(point)).mean for point in truth}
+    design, graded = facts.design, predictions(facts, Grading(found.predictions, grades))
+    if not (grades and grades[0].data.get("table")):
+        return StudyGrades(design.id, graded, None)
+    truth, model = _table(design, grades[0].data["table"]), None
+    if any(run.value is not None for run in facts.runs):
+        fitted = effect_model(facts)
+        guess = {point: fitted.predict(to_model(design, point)).mean for point in truth}
         model = Accuracy(**_figures(facts, guess, truth), seen=len(facts.runs))
-    return StudyGrades(facts.design.id, predictions(facts, Grading(found.predictions, grades)), model)
+    built = sum(not design.is_left_out(point) for point in design.points())
+    return StudyGrades(design.id, graded, model, len(truth), built - len(truth))
 
 
 def _graded(facts: StudyFacts, made: StoredEvent, grade: StoredEvent) -> GradedPrediction:
-    given = grade.data.get("table")
-    truth = _table(facts.design, given) if given else _measured_since(facts, made, grade.seq)
+    design, given, known = facts.design, grade.data.get("table"), _known(facts, made)
+    truth = _table(design, given) if given else _measured_since(facts, made, grade.seq, known)
+    seen = [point for point in truth if design.key(point) in known] if known else []
+    figures = _figures(facts, _table(design, made.data["table"]), truth, seen)
     return GradedPrediction(
-        **_figures(facts, _table(facts.design, made.data["table"]), truth),
+        **figures,
         seen=sum(run.seq < made.seq for run in facts.runs),
         actor=made.actor,
-        study=facts.design.id,
+        study=design.id,
         seq=made.seq,
         grader=grade.actor,
         against="table" if given else "measurements",
-        counts=grade.actor != made.actor,
+        counts=grade.actor != made.actor and figures["regret"] is not None,
     )
 
 
-def _measured_since(facts: StudyFacts, made: StoredEvent, until: int) -> Table:
+def _known(facts: StudyFacts, made: StoredEvent) -> set[str]:
+    """The keys of the runs begun before a prediction. Retracting a run does not hide what it showed."""
+    runs = (run for run in (*facts.runs, *facts.retracted) if run.leased < made.seq)
+    return {facts.design.key(facts.design.point(run.configuration)) for run in runs}
+
+
+def _measured_since(facts: StudyFacts, made: StoredEvent, until: int, known: set[str]) -> Table:
     """Only what its author can neither have seen nor have made up: others' runs of configurations begun later."""
     design = facts.design
     runs = [(design.point(run.configuration), run) for run in facts.runs if run.seq < until]
-    known = {design.key(point) for point, run in runs if run.leased < made.seq}
     values = defaultdict(list)
     for point, run in runs:
         if run.value is not None and run.actor != made.actor and not run.suspect and design.key(point) not in known:
@@ -110,15 +123,16 @@ def _table(design: Design, values: Iterable[float | None]) -> Table:
     return {point: value for point, value in pairs if value is not None and not design.is_left_out(point)}
 
 
-def _figures(facts: StudyFacts, guess: Table, truth: Table) -> dict[str, Any]:
+def _figures(facts: StudyFacts, guess: Table, truth: Table, seen: Sequence[Point] = ()) -> dict[str, Any]:
     from ledger.stats.grading import grade
 
     places = {option.name: range(len(option.values)) for option in facts.design.options}
-    found = grade(places, dict(guess.items()), dict(truth.items()), facts.summary.objective.direction)
+    found = grade(places, dict(guess.items()), dict(truth.items()), facts.summary.objective.direction, seen=seen)
+    is_empty = len(truth) < 2 or (bool(seen) and not found.effects)
     return {
         "recovery": found.recovery,
-        "regret": found.regret if len(truth) > 1 else None,
+        "regret": None if is_empty else found.regret,
         "largest_error": found.largest_error,
-        "configurations": len(truth),
+        "configurations": len(truth) - len(seen),
         "effects": found.effects,
     }
