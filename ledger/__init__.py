@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from ledger.lab.trials import Lab
     from ledger.planning.campaigns import resume_campaign, run_campaign
     from ledger.planning.running import run_plan
+    from ledger.report.writing import write_report
     from ledger.storage.keys import new_key
     from ledger.studies.designing import new_study
     from ledger.studies.running import run_study
@@ -66,6 +67,7 @@ _HOMES = {
     "scan": "adoption.scanning",
     "to_json": "views.snapshot",
     "verify": "api.audit",
+    "write_report": "report.writing",
 }
 
 __all__ = [
@@ -102,6 +104,7 @@ __all__ = [
     "scan",
     "to_json",
     "verify",
+    "write_report",
 ]
 
 

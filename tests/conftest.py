@@ -7,7 +7,7 @@ from contextlib import closing
 
 # Set before pygit2 is imported, since libgit2 finds the home folder once.
 _HOME = tempfile.mkdtemp(prefix="ledger-tests-")
-for _name in [name for name in os.environ if name.startswith(("GIT_", "LEDGER_", "SSH_", "XDG_"))]:
+for _name in [name for name in os.environ if name.startswith(("GIT_", "LEDGER_", "MPL", "SSH_", "XDG_"))]:
     del os.environ[_name]
 for _name in ("PYTHONDONTWRITEBYTECODE", "FORCE_COLOR", "NO_COLOR", "COLUMNS"):
     os.environ.pop(_name, None)
