@@ -53,6 +53,8 @@ EVENT_TYPES = {
     "study.created": ("studies", "StudyCreated"),
     "study.leased": ("studies", "StudyLeased"),
     "study.measured": ("studies", "StudyMeasured"),
+    "study.retracted": ("studies", "StudyRetracted"),
+    "study.closed": ("studies", "StudyClosed"),
     "study.predicted": ("studies", "StudyPredicted"),
     "study.graded": ("studies", "StudyGraded"),
 }

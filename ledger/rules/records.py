@@ -126,6 +126,7 @@ class Revision(Record, frozen=True):
     standing: str | None = None  # the latest resolved, unretracted result
     integrations: tuple[str, ...] = ()
     self_decided: tuple[int, str] | None = None  # when, and by which of its authors
+    passed: bool = False  # the hypothesis gate: it has been ready to run
 
     @property
     def created(self) -> int:

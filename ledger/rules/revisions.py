@@ -52,6 +52,8 @@ def set_status(draft: Draft, hypothesis_id: str, status: HypothesisStatus) -> No
     """Also keeps the objective's backlog, its count of untried hypotheses, in step."""
     hypothesis = need(draft, Hypothesis, hypothesis_id)
     untried = status in ("waiting", "ready") and not need(draft, Revision, hypothesis.latest).experiments
+    if status == "ready" and not need(draft, Revision, hypothesis.latest).passed:
+        draft.change(Revision, hypothesis.latest, passed=True)
     in_backlog = untried and not hypothesis.reserved
     draft.change(Hypothesis, hypothesis_id, status=status, in_backlog=in_backlog)
     if in_backlog != hypothesis.in_backlog:

@@ -75,6 +75,8 @@ _RULES: dict[str, tuple[Rule, tuple[Role, ...]]] = {
     "study.created": (study_design.create, ("ideator", "experimenter", "admin")),
     "study.leased": (studies.lease, ("experimenter",)),
     "study.measured": (studies.measure, ("experimenter",)),
+    "study.retracted": (studies.retract, ()),
+    "study.closed": (studies.close, ()),
     "study.predicted": (studies.predict, ()),
     "study.graded": (studies.grade, ("results-reviewer", "admin")),
 }

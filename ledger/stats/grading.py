@@ -30,8 +30,15 @@ def _by_point(options: Options, table: Table) -> dict[Point, float]:
     return points
 
 
-def grade(options: Mapping[str, Iterable[Value]], predicted: Table, truth: Table, direction: str = "maximize") -> Grade:
-    """Compare each effect whose two ends are in both tables.
+def grade(
+    options: Mapping[str, Iterable[Value]],
+    predicted: Table,
+    truth: Table,
+    direction: str = "maximize",
+    *,
+    seen: Iterable[tuple[Value, ...]] = (),
+) -> Grade:
+    """Compare each effect whose two ends are in both tables, unless the predictor had `seen` both.
 
     An effect is the change from moving one option off its first value, the others fixed. The predicted best is taken
     among the configurations in both tables; a tie goes to the first, in the order of the options' values.
@@ -46,7 +53,8 @@ def grade(options: Mapping[str, Iterable[Value]], predicted: Table, truth: Table
     unit = math.ldexp(0.5, math.frexp(max(map(abs, [*guess.values(), *known.values()])))[1])
     guess, known = ({point: value / unit for point, value in table.items()} for table in (guess, known))
     steps = [(changed(end, option, 0), end) for end in shared for option, at in enumerate(end) if at]
-    steps = [(start, end) for start, end in steps if start in guess and start in known]
+    given = set(_by_point(checked, dict.fromkeys(seen, 0.0)))
+    steps = [(start, end) for start, end in steps if start in guess and start in known and not {start, end} <= given]
     if not steps:
         return Grade(None, regret, None, 0)
     errors = [abs((guess[end] - guess[start]) - (known[end] - known[start])) for start, end in steps]

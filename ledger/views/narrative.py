@@ -206,6 +206,8 @@ _PHRASES: dict[str, str | Callable[[Snapshot, Data], str]] = {
     "study.created": 'began the study {study}, "{title}", with a budget of {budget}',
     "study.leased": lambda _, data: f"took {spell(data['configuration'])} of {data['study']} (lease {data['lease']})",
     "study.measured": _study_measured,
+    "study.retracted": "retracted the run {lease} of {study}",
+    "study.closed": "closed the study {study}",
     "study.predicted": "predicted the table of {study}",
     "study.graded": lambda _, data: (
         f"graded {data['study']} by {'a true table' if data.get('table') else 'later runs'}"

@@ -7,13 +7,13 @@ from ledger.events.terms import Direction, WorkRole, hypothesis_of
 from ledger.rules.lease_ends import active_leases
 from ledger.rules.records import Experiment, Hypothesis, Integration, ObjectiveRevision, Revision
 from ledger.rules.state import R, need, setting
-from ledger.rules.study_records import Study
 from ledger.views.adoption import Unadopted, unadopted
 from ledger.views.details import LeaseView, lease_view
 from ledger.views.direction import HoldView, holds
 from ledger.views.flags import Flag, distinct, integration_flags
 from ledger.views.leaderboard import Row, best_row
 from ledger.views.snapshot import Snapshot, View
+from ledger.views.studies import study_counts
 from ledger.views.work import open_counts, out_of_attempts
 
 
@@ -86,7 +86,7 @@ def status(snapshot: Snapshot) -> Status:
         hypotheses=_counts(snapshot, Hypothesis),
         experiments=_counts(snapshot, Experiment),
         integrations=_counts(snapshot, Integration),
-        studies=_counts(snapshot, Study),
+        studies=study_counts(snapshot),
         unadopted=unadopted(snapshot),
         work=open_counts(snapshot),
         leases=[lease_view(snapshot, lease) for lease in active_leases(state)],
