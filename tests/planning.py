@@ -36,8 +36,10 @@ def write_plan_events(team: Team):
     campaign = runner.start_campaign({"goal": "Less loss", "budget": {"experiments": 1}, "plans": [plan]}).campaign
     granted = runner.request_work("experimenter", on=team.idea("Planned"))
     runner.record_plan(granted.token, plan, environment="cpu", campaign=campaign)
-    run = {"step": "baseline", "run_of": "baseline", "repeat": 1, "seconds": 0.1, "metrics": {"loss": 2}}
-    runner.record_step(granted.token, run, b"loss: 2\n")
+    for name, loss in {"baseline": 2, "treatment": 1}.items():
+        for repeat in (1, 2):
+            run = {"step": name, "run_of": name, "repeat": repeat, "seconds": 0.1, "metrics": {"loss": loss}}
+            runner.record_step(granted.token, run, f"loss: {loss}\n".encode())
     runner.conclude_plan(granted.token, concluded())
     runner.attest(granted.token, "inconclusive", "too few")
     runner.decide_campaign(campaign, {"experiment": granted.experiment, "decision": "stop", "reason": "spent"})

@@ -14,7 +14,7 @@ from ledger.planning.deciding import further
 from tests.forger import Forger
 from tests.planning import NOISY, varying
 from tests.support import ROOT
-from tests.test_plans import again, planned, saved
+from tests.test_plans import again, code_of, planned, saved
 
 VALLEY = 'echo "loss: $(( (LEDGER_PARAM_X - 4) * (LEDGER_PARAM_X - 4) + 10 ))"'
 
@@ -145,9 +145,27 @@ def test_a_campaign_resumes_from_any_point_on_the_code_that_it_began_with(projec
             shell("config set constraints none -m 'time passes'")
         project.write("evaluate.py", "changed meanwhile")
         report = shell.json("campaign resume C1 --environment rig")
+        assert "In place of X1, which was cut off after 1 step run." in shell("campaign show C1")
         assert len(shell.json("plan show X2")["runs"]) == 4
     assert [one["experiment"] for one in report["experiments"]] == ["X2", "X3"]
     assert moves(report) == ["pivot", "stop"]
+
+
+def test_another_environment_leaves_a_campaign_that_was_cut_off_as_it_is(project, shell):
+    wanted, told = campaign(varying(1, 2)), []
+
+    def interrupt(line):
+        if line.startswith("  "):
+            raise KeyboardInterrupt
+
+    with Ledger.open() as book:
+        with pytest.raises(KeyboardInterrupt):
+            run_campaign(Lab(book, environment="rig", notify=interrupt), wanted)
+        assert shell.error("campaign resume C1 --environment laptop") == (2, "environment_changed")
+        assert run_campaign(Lab(book, environment="laptop", notify=told.append), wanted).campaign == "C2"
+        assert "! C1 was cut off in X1 on rig, and this is laptop. So it is left as it is." in told
+        (only,) = run_campaign(Lab(book, environment="rig"), wanted).experiments
+    assert (only.experiment, only.conclusion) == ("X1", "refuted")
 
 
 def test_a_campaign_waits_behind_the_gate_and_ends_if_its_hypothesis_is_rejected(project, shell):
@@ -174,10 +192,14 @@ def test_the_example_plan_runs(project, shell):
     )
 
 
-def decided(forger, decision="stop", experiment="X1", by="root"):
-    plan = None if decision == "stop" else varying(1, 0)
+def decided(forger, decision="stop", experiment="X1", by="root", **fields):
+    fields = {"plan": None if decision == "stop" else varying(1, 0), "reason": "so", **fields}
+    return forger.event("campaign.decided", by, campaign="C1", experiment=experiment, decision=decision, **fields)
+
+
+def started(forger, *plans, **fields):
     return forger.event(
-        "campaign.decided", by, campaign="C1", experiment=experiment, decision=decision, reason="so", plan=plan
+        "campaign.started", campaign="C2", objective="loss", **campaign(varying(2, 1), *plans, **fields)
     )
 
 
@@ -204,6 +226,13 @@ def released(forger):
         ("out_of_turn", lambda f: [joined(f), decided(f)]),
         ("out_of_turn", lambda f: [decided(f, "pivot", None)]),
         ("out_of_turn", lambda f: [joined(f), decided(released(f), "refine"), decided(f, "pivot")]),
+        ("not_resumable", lambda f: [joined(f), joined(again(f), "X2", resumes="X1", code=code_of("2"))]),
+        ("out_of_turn", lambda f: [started(f, code=code_of("1")), planned(f, campaign="C2", code=code_of("2"))]),
+        ("no_alternative", lambda f: [joined(f), decided(released(f), "pivot", alternative=2)]),
+        ("bad_field", lambda f: [joined(f), decided(released(f), alternative=1)]),
+        ("bad_field", lambda f: [joined(f), decided(released(f), decider="it", fallback="it crashed")]),
+        ("wrong_objective", lambda f: [joined(f), decided(released(f), "pivot", plan=varying(1, 0, objective="no"))]),
+        ("wrong_objective", lambda f: [started(f, varying(1, 0, objective="no"))]),
         ("not_owner", lambda f: [joined(f), decided(released(f), by="eve")]),
         ("campaign_stopped", lambda f: [decided(f, "stop", None), joined(f)]),
     ],

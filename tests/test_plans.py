@@ -16,6 +16,7 @@ from scipy import stats
 from ledger import InputError, Lab, Ledger, RuleError, run_plan, verify
 from ledger.planning.anomalies import FALSE_OUTLIERS, outlier
 from ledger.planning.files import load_either, read_plan
+from ledger.planning.placeholders import placeholder_warnings
 from ledger.rules.plans import judge
 from tests.forger import Forger
 from tests.planning import ECHO, LOWER, NOISY, concluded, step, varying
@@ -136,22 +137,22 @@ def test_a_criterion_needs_the_whole_interval(must, threshold, supported, inconc
 
 
 def test_error_policies_anomalies_and_advice(project, shell):
-    def ran(after=1, repeats=2, criteria=(LOWER,), **treatment):
+    def tried(after=1, repeats=2, criteria=(LOWER,), **treatment):
         plan = varying(2, after, repeats=repeats, criteria=list(criteria), treatment=treatment)
         report = shell.json("plan run --attest", saved(plan))
         return report["conclusion"], report["verdict"], report["runs"], [one["kind"] for one in report["anomalies"]]
 
     at_first = f"test -f tried || {{ touch tried; %s; }}; {ECHO}"
-    assert ran(command=at_first % "exit 3", on_error="retry") == ("supported", "accepted", 5, ["failed"])
+    assert tried(command=at_first % "exit 3", on_error="retry") == ("supported", "accepted", 5, ["failed"])
     assert [run["attempt"] for run in shell.json("plan show X1")["runs"]] == [1, 1, 2, 1, 1]
-    assert ran(command="echo loss: nan", on_error="retry", retries=1) == ("inconclusive", "failed", 3, ["not_finite"])
-    assert ran(command=at_first % "exit", on_error="continue") == ("inconclusive", "inconclusive", 4, ["no_metric"])
-    assert ran(command="sleep 60", timeout_seconds=1) == ("inconclusive", "failed", 2, ["timed_out"])
-    assert ran(command="echo loss: 2") == ("refuted", "rejected", 4, ["identical"])
+    assert tried(command="echo loss: nan", on_error="retry", retries=1) == ("inconclusive", "failed", 3, ["not_finite"])
+    assert tried(command=at_first % "exit", on_error="continue") == ("inconclusive", "inconclusive", 4, ["no_metric"])
+    assert tried(command="sleep 60", timeout_seconds=1) == ("inconclusive", "failed", 2, ["timed_out"])
+    assert tried(command="echo loss: 2") == ("refuted", "rejected", 4, ["identical"])
     small = [{"metric": "size", "must": "be_at_most", "threshold": 9}]
-    assert ran(command="echo size: 9", criteria=small) == ("supported", "inconclusive", 4, [])  # it has no loss
+    assert tried(command="echo size: 9", criteria=small) == ("supported", "inconclusive", 4, [])  # it has no loss
     shell("objective set loss --bound size<=8")
-    assert ran(command="echo loss: 1, size: 9") == ("supported", "rejected", 4, [])
+    assert tried(command="echo loss: 1, size: 9") == ("supported", "rejected", 4, [])
 
 
 def test_what_cannot_be_run_is_refused_before_anything_is_written(project, shell):
@@ -223,6 +224,17 @@ def test_a_killed_plan_resumes_even_after_its_lease(project, shell, tmp_path):
         ({"treatment": {"timeout": "1m"}}, "steps.1.timeout"),
         ({"treatment": {"name": "baseline"}}, "steps.1.name"),
         ({"treatment": {"parameters": {"x": 1, "y": 2}}}, "steps.1.parameters.y"),
+        (
+            {
+                "steps": [
+                    step("baseline", parameters={"x": 2, "f": True}),
+                    step("treatment", parameters={"x": 1, "f": 1}),
+                ]
+            },
+            "steps.0.parameters.f",
+        ),
+        ({"repeats": 2.5}, "repeats"),
+        ({"$schema": 1}, "schema"),
         ({"treatment": {"parameters": {"x": 1, "X": 2}}}, "LEDGER_PARAM_X"),
         ({"treatment": {"parameters": {"x": [1]}}}, "steps.1.parameters.x: it must be a finite number, text"),
         ({"treatment": {"parameters": {"x": 2**60}}}, "past 2"),
@@ -259,17 +271,77 @@ def test_files_read_as_they_are_saved_and_the_examples_fit_their_schemas(shell):
     assert shell.error("plan check e.toml") == (2, "file_too_large")
 
 
+def test_the_reader_takes_what_the_schemas_take():
+    retried = {"on_error": "retry", "retries": 3.0, "timeout_seconds": 9.0}
+    plan = varying(2, 1, repeats=4.0, treatment=retried, variables={"independent": ["x"], "constant": {"repeats": 1.0}})
+    campaign = {"goal": "Less", "budget": {"experiments": 2.0, "seconds": 60.0}, "plans": [plan]}
+    for kind, fields in {"plan": plan, "campaign": campaign}.items():
+        fields = {"$schema": f"{kind}.schema.json", **fields}
+        Draft202012Validator(json.loads((ROOT / f"schemas/{kind}.schema.json").read_text())).validate(fields)
+        found = load_either(saved(fields, f"{kind}.json"))
+        read = found if kind == "plan" else found.plans[0]
+        assert repr((read.repeats, read.steps[1].retries, read.variables.constant)) == "(4, 3, {'repeats': 1.0})"
+    assert read_plan({"$schema": "plan.schema.json", **plan}) == read
+
+
+def test_a_parameter_that_a_command_expects_in_its_text_is_warned_of(project, shell):
+    def warned(command):
+        return [
+            one.split()[3] for one in placeholder_warnings(read_plan(varying(2, 1, treatment={"command": command})))
+        ]
+
+    for form in ("{x}", "{{x}}", "{x:.3f}", "${x}", "$x"):
+        assert warned(f"fit --x {form}") == warned(f"fit --x={form}") == warned(f"fit x={form}") == [form]
+    for command in ("fit {y} $xs", "for x in 1 2; do fit ${x}; done", 'x=$LEDGER_PARAM_X; fit "$x"', "awk '{print}'"):
+        assert warned(command) == []
+    name = saved(varying(2, 1, "echo loss: 1 # {{ x }}", repeats=1))
+    assert len(shell.json("plan check", name)["warnings"]) == 2
+    for command in ("plan check", "plan run"):
+        assert 'Use "$LEDGER_PARAM_X".' in shell(command, name)
+
+
+def test_a_plan_starts_afresh_with_another_environment_or_type_of_value(project, shell):
+    with Ledger.open() as book:
+        reports = [run_plan(Lab(book, environment=name), varying(2, 1, repeats=1)) for name in ("a", "b")]
+        assert [(book.plan(one.experiment).resumes, one.runs) for one in reports] == [(None, 2), (None, 2)]
+        with pytest.raises(RuleError, match="already has a plan"):
+            run_plan(Lab(book, environment="b"), varying(2, 1.0, repeats=1), work="X2")
+
+
 def planned(forger, experiment="X1", by="root", plan=None, **fields):
     return forger.event("plan.recorded", by, experiment=experiment, plan=plan or varying(2, 1), **fields)
 
 
-def stepped(forger, by="root", **fields):
+def stepped(forger, by="root", experiment="X1", **fields):
     run = {"step": "treatment", "run_of": "treatment", "repeat": 2, "seconds": 1, **fields}
-    return forger.event("step.recorded", by, experiment="X1", **run)
+    return forger.event("step.recorded", by, experiment=experiment, **run)
 
 
-def ended(forger, *how, by="root", **finding):
-    return forger.event("plan.concluded", by, experiment="X1", **concluded(*how, **finding))
+def ran(forger, experiment="X1", **last):
+    """Every run of the default plan."""
+    for name, repeat in [("baseline", 1), ("treatment", 1), ("baseline", 2)]:
+        stepped(forger, experiment=experiment, step=name, run_of=name, repeat=repeat)
+    stepped(forger, experiment=experiment, **last)
+    return forger
+
+
+def ended(forger, *how, by="root", experiment="X1", whole=None, **finding):
+    return forger.event("plan.concluded", by, experiment=experiment, **concluded(*how, **finding), **(whole or {}))
+
+
+def resumed(forger, **fields):
+    return planned(again(forger), "X2", resumes="X1", **fields)
+
+
+def code_of(digit):
+    return {"anchor": "a" * 40, "base": digit * 40, "tree": digit * 40}
+
+
+RETRIED = varying(2, 1, treatment={"on_error": "retry", "retries": 1})
+SKIPPED = varying(2, 1, treatment={"on_error": "continue"})
+LONG = varying(2, 1, more=[step("setup", command="x"), step("evaluation"), step("analysis", command="x")])
+SETUP, ANALYSIS = ({"step": name, "run_of": None, "repeat": None} for name in ("setup", "analysis"))
+REFUTED = ("refuted", (1, 2))
 
 
 def lapsed(forger):
@@ -277,8 +349,9 @@ def lapsed(forger):
     return forger
 
 
-def again(forger):
-    lapsed(forger).lease("experimenter", "H1.1", experiment="X2", objective_revision=1)
+def again(forger, experiment="X2", objective_revision=1):
+    forger.minutes += 31
+    forger.lease("experimenter", "H1.1", experiment=experiment, objective_revision=objective_revision)
     return forger
 
 
@@ -289,9 +362,70 @@ def again(forger):
             None,
             lambda f: [
                 planned(f, code=None),
-                stepped(f, failure=None),
-                ended(f),
-                planned(again(f), "X2", resumes="X1"),
+                ended(ran(f, failure=None)),
+                resumed(f),
+                ended(ran(f, "X2"), experiment="X2"),
+            ],
+        ),
+        (None, lambda f: [planned(f, plan=RETRIED), stepped(f, failure="x"), stepped(f, attempt=2)]),
+        (
+            None,
+            lambda f: [planned(f, plan=LONG), *(stepped(f, **one, attempt=n) for one in (SETUP, {}) for n in (1, 2))],
+        ),
+        ("not_resumable", lambda f: [planned(f, code=code_of("1")), resumed(f, code=code_of("2"))]),
+        ("not_resumable", lambda f: [planned(f, fingerprint="f" * 64), resumed(f)]),
+        ("not_resumable", lambda f: [planned(f, environment="a"), resumed(f, environment="b")]),
+        ("not_resumable", lambda f: [planned(f), resumed(f), planned(again(f, "X3"), "X3", resumes="X1")]),
+        (
+            "not_resumable",
+            lambda f: [
+                planned(f),
+                f.event("objective.set", objective="loss", revision=2, metric="loss", direction="maximize"),
+                planned(again(f, "X2", 2), "X2", resumes="X1"),
+            ],
+        ),
+        ("not_carried_over", lambda f: [planned(f), stepped(f), resumed(f), stepped(f, "root", "X2", seed=1)]),
+        (
+            "not_carried_over",
+            lambda f: [planned(f), ended(ran(f), *REFUTED), resumed(f), ended(ran(f, "X2"), experiment="X2")],
+        ),
+        (
+            "not_carried_over",  # nor by way of an experiment that copies nothing
+            lambda f: [
+                planned(f),
+                stepped(f),
+                resumed(f),
+                planned(again(f, "X3"), "X3", resumes="X2"),
+                stepped(f, "root", "X3", seed=1),
+            ],
+        ),
+        ("bad_field", lambda f: [planned(f), stepped(f, failure="x", metrics={"loss": 1})]),
+        ("bad_field", lambda f: [planned(f), stepped(f, anomaly="failed")]),
+        ("step_not_planned", lambda f: [planned(f), stepped(f, side="base")]),
+        ("step_not_planned", lambda f: [planned(f, plan=LONG), stepped(f, **SETUP, side="base")]),
+        ("wrong_try", lambda f: [planned(f), stepped(f, attempt=999)]),
+        ("wrong_try", lambda f: [planned(f), stepped(f), stepped(f, attempt=2)]),
+        ("wrong_try", lambda f: [planned(f), stepped(f, failure="x"), stepped(f, attempt=2)]),
+        ("wrong_try", lambda f: [planned(f, plan=RETRIED), stepped(f, failure="x"), stepped(f)]),
+        ("wrong_try", lambda f: [planned(f, plan=RETRIED), *(stepped(f, failure="x", attempt=n) for n in (1, 2, 3))]),
+        ("wrong_try", lambda f: [planned(f, plan=LONG), stepped(f, step="evaluation")]),
+        ("wrong_try", lambda f: [planned(f, plan=LONG), stepped(f, **ANALYSIS), stepped(f, **ANALYSIS, attempt=2)]),
+        ("wrong_conclusion", lambda f: [planned(f), ended(ran(f), n=500)]),
+        ("wrong_conclusion", lambda f: [planned(f, plan=SKIPPED), ended(ran(f, failure="x"))]),
+        ("wrong_conclusion", lambda f: [planned(f, plan=varying(2, 1, repeats=3)), ended(ran(f))]),
+        (
+            "wrong_conclusion",
+            lambda f: [
+                planned(f, plan=varying(2, 1, more=[step("setup", command="x")])),
+                stepped(f, **SETUP, failure="x"),
+                ended(ran(f)),
+            ],
+        ),
+        (
+            "wrong_conclusion",
+            lambda f: [
+                planned(f),
+                ended(ran(f), whole={"anomalies": [{"kind": "outlier", "step": "no", "message": "m"}]}),
             ],
         ),
         ("plan_exists", lambda f: [planned(f), planned(f)]),
@@ -305,11 +439,11 @@ def again(forger):
         ("step_not_planned", lambda f: [planned(f), stepped(f, step="extra")]),
         ("step_not_planned", lambda f: [planned(f), stepped(f, repeat=3)]),
         ("step_not_planned", lambda f: [planned(f), stepped(f, run_of="baseline")]),
-        ("plan_concluded", lambda f: [planned(f), ended(f), stepped(f)]),
-        ("plan_concluded", lambda f: [planned(f), ended(f), ended(f)]),
-        ("wrong_conclusion", lambda f: [planned(f), ended(f, "supported", (-1, 1))]),
-        ("wrong_conclusion", lambda f: [planned(f), ended(f, "supported", (-1, 1), "inconclusive")]),
-        ("wrong_conclusion", lambda f: [planned(f), ended(f, "supported", (-1, 1), threshold=-2)]),
+        ("plan_concluded", lambda f: [planned(f), ended(ran(f)), stepped(f)]),
+        ("plan_concluded", lambda f: [planned(f), ended(ran(f)), ended(f)]),
+        ("wrong_conclusion", lambda f: [planned(f), ended(ran(f), "supported", (-1, 1))]),
+        ("wrong_conclusion", lambda f: [planned(f), ended(ran(f), "supported", (-1, 1), "inconclusive")]),
+        ("wrong_conclusion", lambda f: [planned(f), ended(ran(f), "supported", (-1, 1), threshold=-2)]),
         ("not_resumable", lambda f: [planned(f), planned(again(f), "X2", plan=varying(3, 1), resumes="X1")]),
     ],
 )

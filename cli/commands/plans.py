@@ -41,6 +41,7 @@ def check_plan(session: Session, file: str) -> None:
     """Check a plan's or a campaign's file, and run nothing."""
     from ledger.events.plans import Plan
     from ledger.planning.files import load_either, stored
+    from ledger.planning.placeholders import placeholder_warnings
     from ledger.views.plan_words import criteria_in_words, steps_in_words
 
     found = load_either(file)
@@ -52,7 +53,8 @@ def check_plan(session: Session, file: str) -> None:
             f"  Success: {criteria_in_words(one)}",
             *(f"  {step}" for step in steps_in_words(one)),
         ]
-    session.say({kind: found.model_dump()}, *lines)
+    warnings = list(dict.fromkeys(warning for one in plans for warning in placeholder_warnings(one)))
+    session.say({kind: found.model_dump(), "warnings": warnings}, *lines, *(f"! {warning}" for warning in warnings))
 
 
 @options.subcommand(

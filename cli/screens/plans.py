@@ -2,7 +2,7 @@
 
 from ledger.events.times import format_duration
 from ledger.views.campaigns import CampaignView
-from ledger.views.narrative import number
+from ledger.views.narrative import count, number
 from ledger.views.plan_words import criteria_in_words, finding_in_words, parameters_in_words, steps_in_words
 from ledger.views.plans import PlanView, StepRun
 
@@ -53,6 +53,9 @@ def campaign(screen: Screen, view: CampaignView) -> None:
     screen.fields(fields, indent=2)
     for one in view.experiments:
         screen.heading(f"{one.experiment}  {one.plan['question']}")
+        for old in one.replaced:
+            ended = f"concluded as {old.conclusion}" if old.conclusion else "was cut off"
+            screen.line(f"In place of {old.experiment}, which {ended} after {count(old.runs, 'step run')}.", indent=2)
         screen.line(state(one.conclusion or one.status), f": {one.reason}" if one.reason else "", indent=2)
         for anomaly in one.anomalies:
             screen.line((f"! {anomaly.message}", "yellow"), indent=2)

@@ -70,8 +70,10 @@ class PlanMethods(ExperimentMethods):
     def _carry_over(self, experiment: str, earlier: str) -> None:
         """A plan and its steps go first, since no plan may follow a measurement."""
         now = self._now
+        # With another objective nothing is copied, and the measurements' refusal says why.
+        is_same = now.need(Experiment, experiment).objective == now.need(Experiment, earlier).objective
         for event in events_about(now, earlier):
-            if event.type in COURSE_EVENTS:
+            if is_same and event.type in COURSE_EVENTS:
                 resumes = {"resumes": earlier} if event.type == "plan.recorded" else {}
                 names = [file["name"] for file in event.data.get("files", ())]
                 files = {name: self._journal.attachment(now, event.seq, name) for name in names}

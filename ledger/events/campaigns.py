@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from ledger.events.fields import ExperimentId, Label, Model, ObjectiveName, Positive, Reason, Text
 from ledger.events.files import Code, WithFiles
 from ledger.events.plan_terms import Move
-from ledger.events.plans import Plan
+from ledger.events.plans import ForEditors, Plan
 from ledger.events.times import LONGEST_SECONDS
 
 CampaignId = Annotated[str, Field(pattern=r"^C[1-9][0-9]{0,8}$")]
@@ -40,7 +40,7 @@ class Campaign(Model):
     )
 
 
-class CampaignFile(Campaign):
+class CampaignFile(ForEditors, Campaign):
     """Experiments toward one goal, as a file states them."""
 
     plans: list[Plan | str] = Field(  # type: ignore[assignment]
@@ -94,7 +94,11 @@ class CampaignDecided(Model):
     fallback: Text = ""
 
     @model_validator(mode="after")
-    def _has_a_plan_unless_it_stops(self) -> Self:
+    def _is_coherent(self) -> Self:
         if (self.plan is None) != (self.decision == "stop"):
             raise ValueError("a decision states the next plan, unless it is stop")
+        if self.plan is None and self.alternative is not None:
+            raise ValueError("a stop takes no alternative")
+        if self.decider is not None and self.fallback:
+            raise ValueError("a fallback means that the rule decided, so it names no decider")
         return self

@@ -27,8 +27,8 @@ from ledger.events.terms import Side
 class PlanRecorded(WithFiles):
     """The holder states an experiment's design, before any measurement.
 
-    `fingerprint` is that of the objective's evaluator. `resumes` names an experiment with this same plan whose lease
-    ended, and whose steps are copied after this event.
+    `fingerprint` is that of the objective's evaluator. `resumes` names an experiment whose lease ended, with this
+    same plan, code, fingerprint and environment. Its steps and any conclusion are copied after this event.
     """
 
     experiment: ExperimentId
@@ -65,6 +65,14 @@ class StepRecorded(WithFiles):
     def named_files(self) -> Iterable[str | None]:
         return (self.log,)
 
+    @model_validator(mode="after")
+    def _fails_or_succeeds(self) -> Self:
+        if self.failure is not None and self.metrics:
+            raise ValueError("a try that failed has no metrics")
+        if self.failure is None and self.anomaly is not None:
+            raise ValueError("only a try that failed has an anomaly")
+        return self
+
 
 class Finding(Model):
     """One criterion, for one treatment. `value` is its mean, less the baseline's for `decrease` and `increase`."""
@@ -84,6 +92,8 @@ class Finding(Model):
             self.n < 2 or self.value is None or not self.interval[0] <= self.value <= self.interval[1]
         ):
             raise ValueError("an interval needs two runs, and a value that lies inside it")
+        if (self.value is None) != (self.n == 0):
+            raise ValueError("a finding has a value unless it has no run")
         return self
 
 

@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from ledger.events.fields import Label, MetricName, Model, ObjectiveName, ParameterName, ParameterValue, Reason, Text
 from ledger.events.plan_terms import RELATIVE, Requirement, StepKind
+from ledger.events.terms import Side
 from ledger.events.times import LONGEST_SECONDS
 
 CODE = "code"  # as an independent variable: the change to the code
@@ -102,6 +103,10 @@ class Step(Model):
     def is_arm(self) -> bool:
         return self.kind in ("baseline", "treatment")
 
+    @property
+    def most_retries(self) -> int:
+        return self.retries if self.on_error == "retry" else 0
+
 
 class Plan(Model):
     """An experiment that is designed before it runs. Its conclusion follows from the criteria alone."""
@@ -125,6 +130,9 @@ class Plan(Model):
 
     def parameters_of(self, step: Step) -> dict[str, ParameterValue]:
         return self.variables.constant | step.parameters
+
+    def side_of(self, step: Step) -> Side:
+        return "base" if step.kind == "baseline" and self.varies_code else "candidate"
 
     def checks(self) -> list[tuple[Criterion, str]]:
         """Each criterion, with each treatment that it judges."""
@@ -180,7 +188,8 @@ class Plan(Model):
                     yield f"{field}: it is in variables.constant, so no step may set it"
                 if step.kind == "evaluation" and name in independent:
                     yield f"{field}: an evaluation takes it from the run that it follows"
-                if step.is_arm and name not in independent and any(one.parameters.get(name) != value for one in arms):
+                differs = any(repr(one.parameters.get(name)) != repr(value) for one in arms)  # true is not 1, nor 1.0
+                if step.is_arm and name not in independent and differs:
                     yield f"{field}: it differs between steps, so it must be in variables.independent"
         for name in independent:
             if name != CODE and not any(name in step.parameters for step in arms):
@@ -193,3 +202,15 @@ class Plan(Model):
                 yield f"criteria.{at}.step: no treatment is called {criterion.step}"
             if criterion.is_relative and not self.of_kind("baseline"):
                 yield f"criteria.{at}.must: {criterion.must} needs a step of the kind baseline"
+
+
+class ForEditors(Model):
+    """What a file may hold besides, and no event does."""
+
+    schema_address: str | None = Field(default=None, alias="$schema", description="For editors. It is not recorded.")
+
+
+class PlanFile(ForEditors, Plan):
+    """An experiment that is designed before it runs, as a file states it."""
+
+    model_config = ConfigDict(title="Plan")

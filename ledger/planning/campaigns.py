@@ -1,5 +1,6 @@
 """`campaign run`: experiments and decisions in turn. All state is in the ledger, so it resumes from any point."""
 
+import shlex
 from contextlib import suppress
 from functools import partial
 
@@ -15,8 +16,9 @@ from ledger.lab.trials import Lab
 from ledger.planning import leasing
 from ledger.planning.deciding import Decider, Decision, by_rule, completed, spent
 from ledger.planning.designs import Design, design_for, without_files
-from ledger.planning.files import Source, load_campaign, read_plan, stored
+from ledger.planning.files import Source, load_campaign, read_plan, stored, with_whole_numbers
 from ledger.planning.running import carry_out
+from ledger.rules.campaigns import content_digest
 from ledger.views.campaigns import CampaignView, Round
 
 
@@ -40,8 +42,11 @@ def run_campaign(
     def begin() -> str:
         for view in book.unfinished_campaigns(book.whoami().name):
             fields = msgspec.to_builtins({key: getattr(view, key) for key in Campaign.model_fields})
-            if view.code and (view.code.base, view.code.tree) == trees and Campaign.model_validate(fields) == wanted:
-                return view.campaign
+            is_same = content_digest(Campaign.model_validate(fields)) == content_digest(wanted)
+            if is_same and view.code and (view.code.base, view.code.tree) == trees:
+                if (refusal := _cut_off_elsewhere(lab, view)) is None:
+                    return view.campaign
+                lab.notify(f"! {refusal.message} So it is left as it is.")
         return book.start_campaign(stored(wanted), code=candidate.code).campaign
 
     return resume_campaign(lab, book.atomically(begin), decider=decider)
@@ -52,12 +57,29 @@ def resume_campaign(lab: Lab, name: str, *, decider: Decider | None = None) -> C
     view, waiting = lab.book.campaign(name), None
     if view.owner != lab.book.whoami().name:
         raise RuleError("not_owner", f"{view.campaign} is {view.owner}'s campaign.", "Start one of your own.")
+    if refusal := _cut_off_elsewhere(lab, view):
+        raise refusal
     leader = _Leader(lab, view, decider)
     with running(lab.book, view.campaign):
         while (view := lab.book.campaign(name)).status != "stopped" and waiting is None:
             waiting = leader.advance(view)
     following = waiting and f"ledger campaign resume {view.campaign}"
     return CampaignReport(**msgspec.structs.asdict(view), waiting=waiting, next=following)
+
+
+def _cut_off_elsewhere(lab: Lab, view: CampaignView) -> InputError | None:
+    """Carrying on would throw away the last experiment, perhaps only for want of a flag."""
+    if len(view.decisions) >= len(view.experiments) or view.experiments[-1].status not in ("open", "closed"):
+        return None
+    last = lab.book.plan(view.experiments[-1].experiment)
+    if last.environment in (None, lab.environment):
+        return None
+    again = shlex.join(["ledger", "campaign", "resume", view.campaign, "--environment", last.environment])
+    return InputError(
+        "environment_changed",
+        f"{view.campaign} was cut off in {last.experiment} on {last.environment}, and this is {lab.environment}.",
+        f"Start anew here with `ledger campaign run FILE`, or carry on there: {again}",
+    )
 
 
 class _Leader:
@@ -76,10 +98,13 @@ class _Leader:
         if len(view.decisions) == len(view.experiments):
             return self._begin(view)
         last = view.experiments[-1]
-        if last.status in ("open", "closed") and self._resumed(view, last):
-            return None
+        if last.status in ("open", "closed"):
+            if self._resumed(view, last):
+                return None
+            cause = "its objective or evaluator has changed, or its hypothesis takes no further attempt"
+            self._lab.notify(f"! {last.experiment} cannot be resumed: {cause}. It counts toward the budget.")
         if last.status == "open":
-            self._book.release(last.experiment, "The objective or the environment has changed")
+            self._book.release(last.experiment, "The objective or its evaluator has changed")
         self._sign(self._decide(view), last.experiment)
         return None
 
@@ -102,7 +127,7 @@ class _Leader:
         book = self._book
         if view.decisions and view.decisions[-1].decision == "continue":
             same, earlier = book.hypothesis(view.experiments[-1].hypothesis), read_plan(view.experiments[-1].plan)
-            if design.plan.model_copy(update={"repeats": earlier.repeats}) == earlier:
+            if content_digest(design.plan, "repeats") == content_digest(earlier, "repeats"):
                 with suppress(RuleError):  # its result awaits review, or its attempts are spent
                     again = partial(leasing.lease, book, design, same.revision, self._name)
                     return same.hypothesis, book.atomically(again)
@@ -140,7 +165,7 @@ class _Leader:
         if self._decider is None or spent(view):
             return rule
         try:
-            reply = validated(DeciderReply, dict(self._decider.ask(view, objective, rule)), "reply")
+            reply = validated(DeciderReply, with_whole_numbers(dict(self._decider.ask(view, objective, rule))), "reply")
             decision = completed(view, reply)
             if decision.plan is not None:
                 self._design(read_plan(stored(decision.plan)))

@@ -91,7 +91,7 @@ class Course:
         step, slot = task.step, (task.step.name, task.side, task.run_of, task.repeat)
         while True:
             tries = [run for run in self.runs if (run.step, run.side, run.run_of, run.repeat) == slot]
-            if tries and len(list(takewhile(lambda run: run.failure, reversed(tries)))) > _retries(step):
+            if tries and len(list(takewhile(lambda run: run.failure, reversed(tries)))) > step.most_retries:
                 if step.on_error == "continue":
                     return None
                 base = " (the base's code, not the change)" if task.side == "base" else ""
@@ -138,10 +138,6 @@ class Course:
             for repeat, metrics in results[arm.name].items()
         ]
         return {"runs": runs}
-
-
-def _retries(step: Step) -> int:
-    return step.retries if step.on_error == "retry" else 0
 
 
 def _place(run: StepRun) -> str:

@@ -18,6 +18,8 @@ from ledger.lab.fingerprint import fingerprint
 from ledger.lab.guards import check_candidate
 from ledger.lab.live_tree import check_commands
 from ledger.lab.trials import Lab
+from ledger.planning.placeholders import placeholder_warnings
+from ledger.rules.campaigns import content_digest
 from ledger.target.repository import Target
 from ledger.views.direction import ObjectiveView
 from ledger.views.plans import PlanView
@@ -31,7 +33,7 @@ class Design(NamedTuple):
     environment: str
 
     def side_of(self, step: Step) -> Side:
-        return "base" if step.kind == "baseline" and self.plan.varies_code else "candidate"
+        return self.plan.side_of(step)
 
     @property
     def is_plain(self) -> bool:
@@ -55,8 +57,8 @@ class Design(NamedTuple):
 
     def is_stated_by(self, view: PlanView) -> bool:
         trees = view.code and (view.code.base, view.code.tree)
-        ours = (self.plan, (self.code.base, self.code.tree), self.fingerprint, self.environment)
-        return (Plan.model_validate(view.plan), trees, view.fingerprint, view.environment) == ours
+        ours = (content_digest(self.plan), (self.code.base, self.code.tree), self.fingerprint, self.environment)
+        return (content_digest(Plan.model_validate(view.plan)), trees, view.fingerprint, view.environment) == ours
 
 
 def design_for(lab: Lab, objective: ObjectiveView, plan: Plan, candidate: Candidate) -> Design:
@@ -80,6 +82,8 @@ def design_for(lab: Lab, objective: ObjectiveView, plan: Plan, candidate: Candid
         except InputError as error:
             message = f"Step {step.name}: " + error.message.replace("The objective's command", "its command")
             raise InputError(error.code, message, "Steps start at a checkout's root. Use relative paths.") from None
+    for warning in placeholder_warnings(plan):
+        lab.notify(f"! {warning}")
     if not plan.varies_code:
         code = target.code(code.anchor, code.tree, code.tree)
     return Design(plan, objective, code, fingerprint(target, objective, code.tree), lab.environment)

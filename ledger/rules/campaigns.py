@@ -13,6 +13,8 @@ from ledger.rules.state import Draft, claim_id, need
 if TYPE_CHECKING:
     from ledger.events.campaigns import CampaignDecided, CampaignStarted
     from ledger.events.event import Event
+    from ledger.events.fields import Model
+    from ledger.events.plan_runs import PlanRecorded
     from ledger.events.plans import Plan
 
 
@@ -21,30 +23,49 @@ class Campaign(Record, frozen=True):
     objective: str
     budget: int
     due: str | None  # the digest of the plan to run next; None while a decision is due
+    plans: int
+    trees: tuple[str, str] | None  # the base and the tree, if it states its code
     experiments: tuple[str, ...] = ()
     stopped: bool = False
 
 
-def plan_digest(plan: Plan) -> str:
-    return hashlib.sha256(json.dumps(plan.model_dump(), sort_keys=True).encode()).hexdigest()
+def content_digest(model: Model, *without: str) -> str:
+    """Unlike `==`, it tells true, 1 and 1.0 apart, as a command would."""
+    fields = model.model_dump(exclude_defaults=True, exclude=set(without))
+    return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
+
+
+def check_objective(plan: Plan, objective: str, subject: str) -> None:
+    if plan.objective not in (None, objective):
+        message = f"The plan is for the objective {plan.objective}, and {subject} is for {objective}."
+        raise RuleError("wrong_objective", message, "Correct the plan's `objective`, or leave it out.")
 
 
 def start(draft: Draft, event: Event, data: CampaignStarted) -> None:
     need(draft, Objective, data.objective)
     claim_id(draft, data.campaign)
-    draft.put(Campaign(data.campaign, event.actor, data.objective, data.budget.experiments, plan_digest(data.plans[0])))
+    for plan in data.plans:
+        check_objective(plan, data.objective, data.campaign)
+    due, trees = content_digest(data.plans[0]), (data.code.base, data.code.tree) if data.code else None
+    draft.put(
+        Campaign(data.campaign, event.actor, data.objective, data.budget.experiments, due, len(data.plans), trees)
+    )
 
 
-def join(draft: Draft, name: str, experiment: Experiment, digest: str, resumes: str | None) -> None:
+def join(draft: Draft, name: str, experiment: Experiment, data: PlanRecorded) -> None:
     """An experiment that resumes another takes its place, and spends no more of the budget."""
     campaign = carried_on(draft, name, experiment.experimenter)
     earlier = campaign.experiments
-    if resumes is not None:
-        is_due, earlier = campaign.due is None and earlier[-1] == resumes, earlier[:-1]
+    if data.resumes is not None:
+        is_due, earlier = campaign.due is None and earlier[-1] == data.resumes, earlier[:-1]
     else:
-        is_due = campaign.due == digest
+        is_due = campaign.due == content_digest(data.plan)
     if not is_due or need(draft, ObjectiveRevision, experiment.objective).objective != campaign.objective:
         raise _out_of_turn(name, f"That is not the experiment that {name} is due to run.")
+    if campaign.trees is not None:
+        base, tree = campaign.trees
+        if data.code is None or (data.code.base, data.code.tree) != (base if data.plan.varies_code else tree, tree):
+            raise _out_of_turn(name, f"That is not the code that {name} started on.")
     draft.change(Campaign, name, due=None, experiments=(*earlier, experiment.id))
 
 
@@ -55,10 +76,14 @@ def decide(draft: Draft, event: Event, data: CampaignDecided) -> None:
         raise _out_of_turn(campaign.id, f"{campaign.id} takes one decision after each experiment.")
     if latest is not None and need(draft, Experiment, latest).status == "open":
         raise _out_of_turn(campaign.id, f"{latest} is still open.")
+    if (data.alternative or 0) > campaign.plans:
+        message = f"{campaign.id} has no plan {data.alternative}."
+        raise RuleError("no_alternative", message, f"See its plans: ledger campaign show {campaign.id} --json")
     if data.plan is None:
         draft.change(Campaign, campaign.id, due=None, stopped=True)
     elif len(campaign.experiments) < campaign.budget:
-        draft.change(Campaign, campaign.id, due=plan_digest(data.plan))
+        check_objective(data.plan, campaign.objective, campaign.id)
+        draft.change(Campaign, campaign.id, due=content_digest(data.plan))
     else:
         message = f"{campaign.id} has run as many experiments as its budget allows."
         raise RuleError("budget_spent", message, "Stop it, and start another campaign.")

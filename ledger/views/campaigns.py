@@ -24,6 +24,14 @@ class DecisionView(View, frozen=True, kw_only=True):
     fallback: str = ""  # why a program's reply was not used
 
 
+class Replaced(View, frozen=True):
+    """An experiment that was cut off. The one that resumed it holds copies of its runs."""
+
+    experiment: str
+    conclusion: Conclusion | None
+    runs: int
+
+
 class Round(View, frozen=True):
     experiment: str
     hypothesis: str
@@ -37,6 +45,7 @@ class Round(View, frozen=True):
     means: list[MeanView]
     anomalies: tuple[AnomalyView, ...]
     seconds: float
+    replaced: tuple[Replaced, ...] = ()  # the oldest first
 
 
 class BudgetView(View, frozen=True):
@@ -88,4 +97,8 @@ def unfinished_campaigns(snapshot: Snapshot, owner: str) -> list[CampaignView]:
 def _round(snapshot: Snapshot, experiment: str) -> Round:
     view, found = plan_view(snapshot, experiment), snapshot.need(Experiment, experiment)
     derived = {"status": found.status, "attested": found.attested, "seconds": seconds_of(view)}
-    return msgspec.convert(msgspec.structs.asdict(view) | derived, Round)
+    replaced, earlier = [], view
+    while earlier.resumes is not None:
+        earlier = plan_view(snapshot, earlier.resumes)
+        replaced.append(Replaced(earlier.experiment, earlier.conclusion, len(earlier.runs)))
+    return msgspec.convert(msgspec.structs.asdict(view) | derived | {"replaced": replaced[::-1]}, Round)
