@@ -41,6 +41,7 @@ class Course:
     def run(self) -> str | None:
         """Returns why the plan was cut short, if it was."""
         try:
+            self._check_earlier_failures()
             self._set_up()
             self._measure()
         except _CutShortError as cause:
@@ -52,6 +53,13 @@ class Course:
         except _CutShortError:
             pass  # every run is in, so the criteria can still be judged
         return None
+
+    def _check_earlier_failures(self) -> None:
+        """A failure that stops the plan still does so if a kill came before the conclusion."""
+        needed = {step.name: step for step in self._plan.steps if step.kind != "analysis"}
+        for run in self.runs:
+            if run.failure and run.step in needed:
+                self._may_try(needed[run.step], self._tries(run.step, run.side, run.run_of, run.repeat))
 
     def _set_up(self) -> None:
         """A resumed plan sets up again, since its checkouts went with the process."""
@@ -88,19 +96,27 @@ class Course:
 
     def _try(self, task: Task) -> StepRun | None:
         """None if the step failed and the plan goes on without it. Failures from before a kill count too."""
-        step, slot = task.step, (task.step.name, task.side, task.run_of, task.repeat)
         while True:
-            tries = [run for run in self.runs if (run.step, run.side, run.run_of, run.repeat) == slot]
-            if tries and len(list(takewhile(lambda run: run.failure, reversed(tries)))) > step.most_retries:
-                if step.on_error == "continue":
-                    return None
-                base = " (the base's code, not the change)" if task.side == "base" else ""
-                raise _CutShortError(f"{_place(tries[-1])} failed{base}. {tries[-1].failure}")
+            tries = self._tries(task.step.name, task.side, task.run_of, task.repeat)
+            if not self._may_try(task.step, tries):
+                return None
             self._check_time()
             run = self._execute(task, len(tries) + 1)
             if run.failure is None:
                 return run
             self._check_time()
+
+    def _tries(self, *slot: object) -> list[StepRun]:
+        return [run for run in self.runs if (run.step, run.side, run.run_of, run.repeat) == slot]
+
+    @staticmethod
+    def _may_try(step: Step, tries: Sequence[StepRun]) -> bool:
+        if len(list(takewhile(lambda run: run.failure, reversed(tries)))) <= step.most_retries:
+            return True
+        if step.on_error == "continue":
+            return False
+        base = " (the base's code, not the change)" if tries[-1].side == "base" else ""
+        raise _CutShortError(f"{_place(tries[-1])} failed{base}. {tries[-1].failure}")
 
     def _check_time(self) -> None:
         if self._seconds_left is not None and self._seconds_left <= 0:
