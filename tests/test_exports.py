@@ -102,6 +102,8 @@ def test_csv_holds_no_formula_and_jsonl_holds_the_exact_text(history, cli):
     assert cli.json("export csv --at", rows[1]["seq"])["rows"] == 2
     assert cli.json("export csv")["text"] == cli("export csv")
     assert cli.error("export tsv") == (2, "objective_needed")
+    history.result(history.idea("a;=1+1", objective="loss"))
+    assert "a;'=1+1" in cli("export csv")
 
 
 def test_events_form_the_chain(history, cli):
@@ -151,7 +153,7 @@ def test_tsv_imports_back_even_after_the_log_goes_on(history, cli, tmp_path):
         "X3\t0.000000\t-\tcrash\tCrash",
     ]
     with Ledger.init(tmp_path / "other") as other:
-        assert import_log(other, "results.tsv").warnings == []
+        assert cli.json("import results.tsv --ledger", other.path, "--key", other.key_path)["warnings"] == []
         assert gist(other) == gist(history.admin)
         longer = f"\ufeff{text}abc1234\t0.000000\t0.0\tcrash\tC:\\new\n"
         Path("results.tsv").write_text(longer, newline="\r\n")

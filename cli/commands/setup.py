@@ -68,8 +68,14 @@ def demo(session: Session, folder: str | None) -> None:
         for line, view in views.items():
             click.echo(f"\n$ ledger {line}")
             session.show(view)
-    result = {"ledger": str(done.ledger), "target": str(done.target), "keys": str(done.keys)}
-    session.say(result, "", f"Look around: cd {done.target} && ledger status")
+    result = {
+        "ledger": str(done.ledger),
+        "target": str(done.target),
+        "keys": str(done.keys),
+        "report": str(done.report),
+    }
+    around = f"Look around: cd {done.target} && ledger status"
+    session.say(result, "", around, f"See it all in a browser: {done.report.as_uri()}")
 
 
 @options.command('eval "$(ledger completion bash)"    # in ~/.bashrc\nledger completion fish | source')
