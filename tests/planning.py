@@ -31,15 +31,20 @@ def concluded(conclusion="supported", interval=(-1.5, -0.5), outcome=None, **fin
     }
 
 
+def record_course(book, token):
+    """Every run of `varying(2, 1)`, and its conclusion."""
+    for name, loss in {"baseline": 2, "treatment": 1}.items():
+        for repeat in (1, 2):
+            run = {"step": name, "run_of": name, "repeat": repeat, "seconds": 0.1, "metrics": {"loss": loss}}
+            book.record_step(token, run, f"loss: {loss}\n".encode())
+    book.conclude_plan(token, concluded())
+
+
 def write_plan_events(team: Team):
     runner, plan = team.runner, varying(2, 1)
     campaign = runner.start_campaign({"goal": "Less loss", "budget": {"experiments": 1}, "plans": [plan]}).campaign
     granted = runner.request_work("experimenter", on=team.idea("Planned"))
     runner.record_plan(granted.token, plan, environment="cpu", campaign=campaign)
-    for name, loss in {"baseline": 2, "treatment": 1}.items():
-        for repeat in (1, 2):
-            run = {"step": name, "run_of": name, "repeat": repeat, "seconds": 0.1, "metrics": {"loss": loss}}
-            runner.record_step(granted.token, run, f"loss: {loss}\n".encode())
-    runner.conclude_plan(granted.token, concluded())
+    record_course(runner, granted.token)
     runner.attest(granted.token, "inconclusive", "too few")
     runner.decide_campaign(campaign, {"experiment": granted.experiment, "decision": "stop", "reason": "spent"})
