@@ -13,7 +13,7 @@ from ledger.agents.replies import REPLIES
 from ledger.events.campaigns import CampaignFile, DeciderReply
 from ledger.events.catalogue import EVENT_TYPES, model_for
 from ledger.events.envelope import Envelope
-from ledger.events.plans import Plan
+from ledger.events.plans import PlanFile
 from ledger.events.terms import FORMAT
 from ledger.views.traces import TraceStep
 
@@ -47,7 +47,7 @@ def model_schema(model: type[BaseModel]) -> dict[str, Any]:
 
 def schema_files() -> dict[str, str]:
     schemas = {"event": event_schema(), **{f"replies/{role}": model_schema(model) for role, model in REPLIES.items()}}
-    planning: dict[str, type[BaseModel]] = {"plan": Plan, "campaign": CampaignFile, "replies/decider": DeciderReply}
+    planning: dict[str, type[BaseModel]] = {"plan": PlanFile, "campaign": CampaignFile, "replies/decider": DeciderReply}
     schemas |= {name: model_schema(model) for name, model in planning.items()}
     schemas["trace-step"] = {"$schema": GenerateJsonSchema.schema_dialect, **msgspec.json.schema(TraceStep)}
     return {f"{name}.schema.json": json.dumps(schema, indent=2) + "\n" for name, schema in schemas.items()}

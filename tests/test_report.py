@@ -17,7 +17,7 @@ from ledger.storage.remote import Remote
 from ledger.views import indexing
 from tests.browsing import chromium, column, visiting
 from tests.forger import Forger
-from tests.planning import concluded, varying
+from tests.planning import record_course, varying
 from tests.support import LEDGER, eventually, git, oid, runs
 from tests.test_studies import ALL, SWITCHES, TRUTH, record
 
@@ -246,7 +246,7 @@ def test_hostile_text_stays_text_on_a_phone_in_the_dark(team, browser):
     admin.start_campaign(campaign)
     granted = admin.request_work("experimenter", on=admin.propose("Planned", objective="loss").hypothesis)
     admin.record_plan(granted.token, plan, environment="cpu")
-    admin.conclude_plan(granted.token, concluded())
+    record_course(admin, granted.token)
     admin.record_trace(granted.token, HOSTILE[:60], [], seconds=1, cause=text("cause"))
     admin.hold(text("hold"))
     path = write_report(admin).path
