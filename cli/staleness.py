@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ledger.events.times import format_duration
+from ledger.views.narrative import count
 from ledger.views.status import RemoteState
 
 
@@ -12,4 +13,4 @@ def warnings(remote: RemoteState, *, explained: bool) -> Iterator[str]:
         age = "" if remote.age_seconds is None else f": it was last in step {format_duration(remote.age_seconds)} ago"
         yield f"This copy may be stale{age}. {'' if explained else remote.problem}".strip()
     if remote.outbox:
-        yield f"{remote.outbox} result(s) wait in the outbox. Deliver them: ledger sync"
+        yield f"The outbox holds {count(remote.outbox, 'result')}. To deliver: ledger sync"

@@ -11,6 +11,7 @@ repository=${1:?usage: audit.sh PATH [REF]}
 [ -d "$repository/.git/ledger" ] && repository=$repository/.git/ledger
 g() { git --no-replace-objects -C "$repository" "$@"; }
 fail() { echo "FAILED: $*" >&2; exit 1; }
+[ -d "$repository" ] || fail "$repository is not a folder; for a bundle, first run: git clone --bare FILE DIR"
 sha256() { local sum; sum=$(sha256sum); echo "${sum%% *}"; }
 
 head=

@@ -18,7 +18,7 @@ from ledger_cli.main import root, run
 
 from ledger import Code, Ledger, LedgerError, Measurement, Sample, new_key, verify
 from ledger.rules.records import Record
-from ledger.rules.state import state_digest
+from ledger.rules.state import CompactState
 from ledger.views.database import Database
 
 ROOT = Path(__file__).parent.parent
@@ -135,7 +135,9 @@ class Team:
         with closing(Database(self.path / "index.sqlite")) as index:
             known = {kind.__name__: kind for kind in Record.__subclasses__()}
             kinds = [known[kind] for kind in index.column("SELECT DISTINCT kind FROM records")]
-            assert state_digest(record for kind in kinds for record in index.every(kind)) == audit.state
+            state = CompactState()
+            state.save({(kind, record.id): record for kind in kinds for record in index.every(kind)})
+            assert state.digest() == audit.state
 
 
 class Output(NamedTuple):

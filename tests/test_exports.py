@@ -377,3 +377,9 @@ def test_mlflow_gets_each_run_once_and_follows_the_ledger(history, cli, tmp_path
     assert cli.error("export mlflow --tracking-uri mlflow.db") == (2, "bad_url")
     assert cli.error("export mlflow --tracking-uri nothing://here") == (5, "mlflow_failed")
     assert os.listdir("store") == ["mlflow.db"]
+
+
+def test_a_baseline_that_ran_only_the_base_has_that_value(team):
+    team.runner.record_baseline(runs(tree="a", base_values=[2.0]))
+    [row] = team.admin.experiments().experiments
+    assert (row.value, row.n, row.tree) == (2, 1, oid("start"))

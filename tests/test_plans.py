@@ -456,3 +456,8 @@ def test_replay_refuses_forged_plans(tmp_path, code, history):
     assert (fault and (fault.code, fault.seq)) == (code and (code, last))
     with Ledger.open(forger.path) as book:
         assert book.why("X1").events
+
+
+def test_a_plan_that_varies_only_parameters_keeps_no_change(project, shell):
+    assert shell.json("plan run --attest", saved(varying(9, 8), "../plan.json"))["conclusion"] == "supported"
+    assert shell.json("wins")["wins"] == []

@@ -93,7 +93,7 @@ def test_it_tells_the_whole_story_of_one_moment(team, cli, monkeypatch):
         "hypotheses": ["runner attested X2 as rejected as measured", "start to wide", "bytes step 2"],
         "adoption": ["1 accepted, 1 adopted", "I1, merged", frozen.digest],
         "studies": ["90% interval", "a=1 better -3", "b=1 c=1 better"],
-        "scorecards": ["runner 3 2 33%", "ideator S1 0 8 1.00"],
+        "scorecards": ["runner 3 2 2 33%", "ideator S1 0 8 1.00"],
         "verification": [checkpoint, "rival agent admin experimenter"],
     }
     for section, phrases in expected.items():
@@ -300,14 +300,14 @@ def test_rows_are_filtered_and_sorted_by_keyboard_and_read_without_scripts(team,
         assert column(page, "attempt-list", 2) == ["idea 997", "idea 993"]
         page.fill("#attempt-list-text", "")
         page.press("#attempt-list-sort-3", "Enter")
-        assert column(page, "attempt-list", 4)[:3] == ["0.5", "0.6", "2.02"]
+        assert column(page, "attempt-list", 3)[:3] == ["0.5", "0.6", "2.02"]
         page.keyboard.press("Space")
-        assert column(page, "attempt-list", 4)[:2] == ["12", "11.99"]
-        assert page.get_attribute("#attempt-list th:nth-child(4)", "aria-sort") == "descending"
+        assert column(page, "attempt-list", 3)[:2] == ["12", "11.99"]
+        assert page.get_attribute("#attempt-list th:nth-child(3)", "aria-sort") == "descending"
         page.select_option("#attempt-list-kind", "failed")
         page.press("#attempt-list-more", "Enter")
         assert page.inner_text("#attempt-list output") == "220 of 251 that match, of 1004"
-        assert set(column(page, "attempt-list", 3)) == {"failed"}
+        assert set(column(page, "attempt-list", 4)) == {"failed"}
         page.click("#chart-1 .wide .kept a")
         page.wait_for_selector("#H1[open] pre:has-text('start to wide')")
     with visiting(browser, path, java_script_enabled=False) as page:

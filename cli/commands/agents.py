@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-from ledger.agents.worker import Worker
 from ledger.events.terms import WORK_ROLES, WorkRole
 from ledger.views.narrative import count
 
@@ -51,6 +50,8 @@ def agent(
     $LEDGER_REPLY. An experimenter edits a scratch checkout, which is then measured for it. COMMAND is given neither key
     nor token, but it runs as you: this is not a sandbox.
     """
+    from ledger.agents.worker import Worker
+
     for stop in (signal.SIGTERM, signal.SIGHUP):  # these give the lease back too, unless nohup set them aside
         if signal.getsignal(stop) is not signal.SIG_IGN:
             signal.signal(stop, signal.default_int_handler)

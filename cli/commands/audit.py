@@ -3,6 +3,7 @@
 import click
 
 import ledger
+from ledger.views.narrative import count
 
 from .. import options
 from ..session import Session, error_fields
@@ -45,4 +46,4 @@ def checkpoint(session: Session, at: str | None) -> None:
 def repair(session: Session, reason: str) -> None:
     """Set aside bad commits or a far-future time, as an administrator."""
     done = session.book.repair(reason)
-    session.say(done, f"Repaired at event {done.seq}, setting aside {len(done.commits)} commit(s).")
+    session.say(done, f"Repaired at event {done.seq}, setting aside {count(len(done.commits), 'commit')}.")

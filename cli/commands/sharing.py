@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 import ledger
+from ledger.views.narrative import count
 
 from .. import options
 from ..piped import piped_text
@@ -55,7 +56,9 @@ def clone(session: Session, url: str, folder: str | None, name: str | None, agen
     path = folder or session.ledger_dir
     book = session.adopt(ledger.Ledger.clone(url, path, key=session.key_file, progress=session.progress))
     joined = book.membership(name, kind="agent" if agent else "human")
-    lines = [f"Cloned ledger {joined.ledger[:12]} into {joined.path}, and verified its {joined.events} event(s)."]
+    lines = [
+        f"Cloned ledger {joined.ledger[:12]} into {joined.path}, and verified its {count(joined.events, 'event')}."
+    ]
     if path is not None:
         lines.append(f"To use it: export LEDGER_DIR={quote(joined.path)}")
     if joined.enrol is None:
@@ -101,6 +104,7 @@ def _about_sync(done: Synced) -> Iterator[str]:
         token = f" Its token: {write.receipt['token']}" if "token" in write.receipt else ""
         yield f"An unconfirmed write did arrive, as event {write.seq} ({', '.join(write.types)}).{token}"
     if done.outbox:
-        yield f"{done.outbox} result(s) in the outbox wait for their own key: ledger sync --key FILE"
+        yield f"The outbox holds {count(done.outbox, 'result')} that only another key can send: ledger sync --key FILE"
     if done.remote:
-        yield f"In step with {done.remote} at {done.events} event(s): fetched {done.fetched}, pushed {done.pushed}."
+        moved = f"fetched {done.fetched}, pushed {done.pushed}"
+        yield f"In step with {done.remote} at {count(done.events, 'event')}: {moved}."

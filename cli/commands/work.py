@@ -3,6 +3,7 @@
 import click
 
 from ledger.events.terms import WORK_ROLES, WorkRole
+from ledger.views.narrative import count
 
 from .. import options
 from ..session import Session
@@ -92,7 +93,8 @@ def cancel(session: Session, lease: str, reason: str) -> None:
 def grant(session: Session, hypothesis: str, attempts: int, reason: str) -> None:
     """Allow a hypothesis more attempts, as an administrator."""
     session.say(
-        session.book.grant_attempts(hypothesis, attempts, reason), f"{hypothesis} may be tried {attempts} more time(s)."
+        session.book.grant_attempts(hypothesis, attempts, reason),
+        f"{hypothesis} may be tried {count(attempts, 'more time')}.",
     )
 
 

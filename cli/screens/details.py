@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from ledger.views.details import ExperimentView, HypothesisView, IntegrationView, LeaseView, MeasurementView
 from ledger.views.flags import Flag
 from ledger.views.narrative import number
+from ledger.views.plain_text import moment
 
-from .screen import Piece, Screen, moment, state
+from .screen import Piece, Screen, state
 
 
 def flags(screen: Screen, found: Iterable[Flag]) -> None:

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from ledger.views.evidence import Evidence
 from ledger.views.history import EventView, Log
 from ledger.views.narrative import count
+from ledger.views.plain_text import moment
 from ledger.views.search import Hit, SearchResults
 from ledger.views.why import Why
 
 from ..escaping import lines_of
 from .details import flags
-from .screen import Screen, moment, state
+from .screen import Screen, state
 
 
 def _events(screen: Screen, events: Sequence[EventView]) -> None:

@@ -25,10 +25,6 @@ def state(word: str | None) -> Piece:
     return (word or "").replace("_", " "), _STATE_STYLES.get(word or "", "")
 
 
-def moment(time: str) -> str:
-    return f"{time[:10]} {time[11:19]}"
-
-
 def _text(pieces: Iterable[Piece], *, multiline: bool = False) -> Text:
     text = Text()
     for piece in pieces:

@@ -9,12 +9,13 @@ from ledger.views.adoption import Unadopted
 from ledger.views.leaderboard import Row
 from ledger.views.narrative import count, number
 from ledger.views.packages import Package
+from ledger.views.plain_text import moment
 from ledger.views.status import Status
 from ledger.views.work import WorkList
 
 from . import details, direction, history
 from .boards import name_of
-from .screen import Screen, moment
+from .screen import Screen
 
 _NEXT_STEPS = {
     "ideator": ["ledger propose TITLE --token {token}"],

@@ -12,6 +12,7 @@ from ledger.views.details import ExperimentView
 from ledger.views.direction import ObjectiveView
 from ledger.views.evidence import Evidence, EvidenceSetView
 from ledger.views.narrative import count, number
+from ledger.views.plain_text import fenced
 from ledger.views.wins import Win
 
 _HEADLINES = {
@@ -53,7 +54,7 @@ def body(book: Ledger, offer: Offer) -> str:
         "The runs and decisions are kept in a signed, append-only log (a research ledger). You do not need it to "
         "review or merge this. The lines below, also in the commit messages, tie the change to that log: please "
         "keep them if you squash.",
-        _fenced(trailers.write(offer.evidence.integration, [*offer.commits], offer.evidence.digest, offer.checkpoint)),
+        fenced(trailers.write(offer.evidence.integration, [*offer.commits], offer.evidence.digest, offer.checkpoint)),
     ]
     return "\n\n".join(blocks) + "\n"
 
@@ -143,7 +144,7 @@ def _recipe(objective: ObjectiveView, offer: Offer) -> Iterator[str]:
         f"Give `LEDGER_SEED` a new integer each time: the command may take its seed from it.{inputs}"
     )
     script = (line for side, commit in sides.items() for line in (f"git switch --detach {commit}  # {side}", *steps))
-    yield _fenced("\n".join(["export LEDGER_SEED=1", *script]) + "\n", "sh")
+    yield fenced("\n".join(["export LEDGER_SEED=1", *script]) + "\n", "sh")
 
 
 def _interval(interval: tuple[float, float] | None) -> str:
@@ -154,8 +155,3 @@ def _text(words: str) -> str:
     """Shown as typed: no markup, no link, and no mention that would notify someone."""
     escaped = re.sub(r"[\\`*\[\]<>#|~&$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", trailers.as_text(words))
     return escaped.replace("@", "@&#8203;")
-
-
-def _fenced(text: str, language: str = "") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text}{fence}"

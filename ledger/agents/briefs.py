@@ -1,7 +1,6 @@
 """A work package as Markdown, for agents that read prose. Whatever others wrote is quoted or fenced."""
 
 import json
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
@@ -9,6 +8,7 @@ from ledger.views.details import ExperimentView, HypothesisView
 from ledger.views.direction import ObjectiveView
 from ledger.views.narrative import count, number
 from ledger.views.packages import Package
+from ledger.views.plain_text import fenced
 
 Task = Literal["propose", "revise", "review-hypothesis", "experiment", "verdict", "review-result", "integrate"]
 
@@ -32,11 +32,6 @@ def brief(task: Task, package: Package, more: Mapping[str, Any], schema: dict[st
 
 def quoted(text: str) -> str:
     return "\n".join(f"> {line}" for line in text.splitlines())
-
-
-def fenced(text: str, language: str = "") -> str:
-    fence = "`" * max(3, max(map(len, re.findall("`+", text)), default=0) + 1)
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
 
 
 def _sections(task: Task, package: Package, more: Mapping[str, Any], schema: dict[str, Any]) -> Iterator[str]:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ledger.agents.briefs import fenced, objective_sections, quoted, reply_sections
+from ledger.agents.briefs import objective_sections, quoted, reply_sections
 from ledger.agents.programs import Program, published_schema
 from ledger.errors import InputError
 from ledger.events.times import Duration
@@ -13,6 +13,7 @@ from ledger.planning.files import stored
 from ledger.views.campaigns import CampaignView, DecisionView, Round
 from ledger.views.direction import ObjectiveView
 from ledger.views.narrative import count, number
+from ledger.views.plain_text import fenced
 from ledger.views.plan_words import steps_in_words
 from ledger.views.snapshot import to_json
 

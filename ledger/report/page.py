@@ -14,6 +14,7 @@ from ledger.events.study_terms import spell
 from ledger.report import limits, wording
 from ledger.report.facts import Facts
 from ledger.views.narrative import count, number
+from ledger.views.plain_text import moment
 from ledger.views.plan_words import criteria_in_words, finding_in_words
 from ledger.views.status import Fault, RemoteState
 from ledger.views.study_findings import estimate_in_words, left_out_in_words
@@ -61,7 +62,7 @@ def _environment() -> jinja2.Environment:
         wording.clipped,
         wording.log_name,
         wording.margin,
-        wording.moment,
+        moment,
         wording.outcome_word,
         wording.rough,
     )

@@ -32,7 +32,8 @@ class Headline(NamedTuple):
         if self.best is None or self.series is None:
             return None
         steps = [row for row in self.series.rows if row.outcome in ("kept", "baseline") and row.value is not None]
-        whole = gain(self.series.sample.direction, [self.best.value], [steps[0].value or 0]) if steps[2:] else None
+        is_stacked = sum(row.outcome == "kept" for row in steps[1:]) > 1
+        whole = gain(self.series.sample.direction, [self.best.value], [steps[0].value or 0]) if is_stacked else None
         return whole.value if whole else None
 
 

@@ -6,16 +6,15 @@ from typing import NamedTuple
 
 from ledger.events.terms import ImportedStatus
 from ledger.report import limits
+from ledger.views.plain_text import spelled_out
 
-# What a browser would drop or hide, and the marks that reorder text.
-_HIDDEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _WEB_ADDRESS = re.compile(r"https?://[^\s/\\]\S*", re.IGNORECASE | re.ASCII)
 
 Interval = tuple[float, float]
 
 
 def visible(text: str) -> str:
-    return _HIDDEN.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+    return spelled_out(text.replace("\r\n", "\n"), keep="\t\n")
 
 
 def clipped(text: str, most: int = limits.CHARACTERS) -> str:
@@ -32,10 +31,6 @@ def outcome_word(outcome: ImportedStatus) -> str:
 
 def log_name(win_id: str) -> str:
     return win_id.rpartition(":")[0]
-
-
-def moment(time: str) -> str:
-    return f"{time[:10]} {time[11:19]}"
 
 
 def rough(value: float, shape: str = ".3g") -> str:

@@ -20,7 +20,7 @@ def check_may_lease(state: State, actor: Actor, role: WorkRole) -> None:
     if len(held) >= int(setting(state, "work.leases_per_actor")):
         raise RuleError(
             "too_many_leases",
-            f"{actor.id} already holds {len(held)} lease(s), the limit that work.leases_per_actor sets.",
+            f"{actor.id} already holds as many leases as work.leases_per_actor allows: {len(held)}.",
             f"Finish one, such as {held[0]}, or give it back: ledger work release --token TOKEN",
         )
 

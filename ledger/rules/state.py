@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, Protocol, TypeVar
 
 import msgspec
@@ -117,10 +117,3 @@ def check_next(stated: object, expected: object) -> None:
 def claim_id(draft: Draft, stated: str) -> None:
     check_next(stated, next_id(draft, stated[0]))
     draft.put(Counter(stated[0], int(stated[1:])))
-
-
-def state_digest(records: Iterable[Record]) -> str:
-    """Equal for equal states, within one release."""
-    state = CompactState()
-    state.save({(type(record), record.id): record for record in records})
-    return state.digest()

@@ -111,12 +111,17 @@ def _unleased(snapshot: Snapshot, event: StoredEvent, aim: ObjectiveRevision) ->
     shared = {**_origin(event, aim), "suspect": snapshot.is_suspect(event.actor, event.seq)}
     if event.type == "baseline.recorded":
         measured = measurement_view(event)
+        tree = measured.code.tree if measured.code else None
+        if measured.samples and all(sample.side == "base" for sample in measured.samples):
+            tree = measured.code.base if measured.code else None
+            own = tuple(msgspec.structs.replace(sample, side="candidate") for sample in measured.samples)
+            measured = msgspec.structs.replace(measured, samples=own)
         yield ExperimentRow(
             id=str(event.seq),
             kind="baseline",
             title=measured.note or "baseline",
             outcome="baseline",
-            tree=measured.code.tree if measured.code else None,
+            tree=tree,
             **shared,
             **_numbers([measured], aim.metric),
         )

@@ -132,6 +132,8 @@ class _Judge:
         last_evaluator = None
         for experiment in firsts.values():
             view = experiment_view(self._snapshot, experiment)
+            if view.plan and experiment.tree is None:
+                continue  # it varied only parameters, so no change was kept
             pinned = self._snapshot.need(ObjectiveRevision, experiment.objective)
             code, base = code_of(experiment), base_of(experiment)
             board = (self._boards(pinned.metric, code, base) or self._boards(pinned.metric, code))[0]
