@@ -92,7 +92,7 @@ class Database:
         With no path, the index lives in memory. With an empty one, what outgrows its cache goes to a temporary file.
         """
         name = ":memory:" if path is None else path
-        self._connection = sqlite3.connect(name, 60, isolation_level=None, check_same_thread=False)
+        self._connection = sqlite3.connect(name, timeout=60, isolation_level=None, check_same_thread=False)
         self.execute = self._connection.execute
         self.executemany = self._connection.executemany
         self.close = self._connection.close
