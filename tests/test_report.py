@@ -299,7 +299,7 @@ def test_rows_are_filtered_and_sorted_by_keyboard_and_read_without_scripts(team,
         page.keyboard.type("IDEA 99 kept")
         assert column(page, "attempt-list", 2) == ["idea 997", "idea 993"]
         page.fill("#attempt-list-text", "")
-        page.press("#attempt-list-sort-3", "Enter")
+        page.press("#attempt-list-sort-2", "Enter")
         assert column(page, "attempt-list", 3)[:3] == ["0.5", "0.6", "2.02"]
         page.keyboard.press("Space")
         assert column(page, "attempt-list", 3)[:2] == ["12", "11.99"]
