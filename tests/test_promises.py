@@ -1,0 +1,68 @@
+"""What is released keeps working, and a released ledger keeps reading the same. Never regenerate what these pin."""
+
+import json
+
+import pytest
+
+from ledger import Ledger
+from tests import interface
+from tests.support import ROOT
+
+FROZEN = ROOT / "samples/format-1"
+
+
+def test_nothing_pinned_has_gone_and_everything_public_is_pinned():
+    pinned, current = interface.pinned(), interface.current()
+    assert interface.lacking(pinned, current) == {}, "programs may rely on these"
+    assert interface.lacking(current, pinned) == {}, "run `make interface`"
+
+
+def assert_holds(actual, expected, where):
+    """Later releases may add keys, and round differently."""
+    if isinstance(expected, dict):
+        for key, value in expected.items():
+            assert key in actual, f"{where}.{key}"
+            assert_holds(actual[key], value, f"{where}.{key}")
+    elif isinstance(expected, list):
+        assert len(actual) == len(expected), where
+        for at, (one, value) in enumerate(zip(actual, expected, strict=True)):
+            assert_holds(one, value, f"{where}[{at}]")
+    else:
+        assert actual == (pytest.approx(expected) if isinstance(expected, float) else expected), where
+
+
+def test_the_frozen_ledger_verifies_and_reads_the_same(shell, monkeypatch):
+    views = json.loads((FROZEN / "views.json").read_text())
+    assert_holds(shell.json("verify", FROZEN / "ledger.bundle"), views["verify"], "verify")
+    Ledger.clone(str(FROZEN / "ledger.bundle"), "book").close()
+    monkeypatch.setenv("LEDGER_DIR", "book")
+    for line, expected in views.items():
+        assert_holds(shell.json(line), expected, line)
+    # An upgrade would end format 1, so samples/invalid has that one.
+    released = interface.pinned()["format 1"]
+    assert {event["type"] for event in views["log"]["events"]} == released - {"ledger.upgraded"}
+
+
+def test_json_that_commands_put_together_themselves(project, shell):
+    """The rest is made from the structs that the interface pins."""
+    project.model(0.5)
+    project.git("init", "--bare", "../host.git")
+    for line, keys in {
+        "init --ledger ../other": "ledger path actor fingerprint",
+        "key new ../spare": "key public_key fingerprint",
+        "completion bash": "script",
+        "remote": "remote",
+        "try Halve --attest": "experiment value runs advice",
+        "decide X1 --accept -m fine": "experiment items",
+        "wins --confirm": "wins confirmed",
+        "checkout X1 ../x1": "tree path",
+        "cat X1 run.log": "name size text",
+        "checkpoint": "checkpoint",
+        "integrate start H1": "integration token digest notes",
+        "export csv": "text",
+        "work show L1": "lease subject expires package",
+        "remote ../host.git": "remote",
+        "hooks workflow": "workflow",
+        f"plan check '{ROOT}/examples/plans/rate.toml'": "plan",
+    }.items():
+        assert set(keys.split()) <= set(shell.json(line)), line
