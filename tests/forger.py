@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 
 import pygit2
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from pygit2.enums import FileMode
+from pygit2.enums import FileMode, ObjectType
 
 START = datetime(2026, 3, 8, 21)
 EVERY_ROLE = ["admin", "ideator", "hypothesis-reviewer", "experimenter", "results-reviewer", "integrator"]
@@ -118,9 +118,11 @@ class Forger:
             for path, content in self.files.items():
                 index.add(pygit2.IndexEntry(path, self.repo.create_blob(content), self.modes.get(path, FileMode.BLOB)))
             tree = index.write_tree(self.repo)
-        author = pygit2.Signature("sample", "sample@example.invalid", 1773003600, 0)
+        author = "sample <sample@example.invalid> 1773003600 +0000"
         parents = self.commits[-1:] if parents is None else parents
-        self.commits.append(str(self.repo.create_commit(None, author, author, "events\n", tree, parents)))
+        # Spelled out, since libgit2 refuses to commit some of these trees.
+        lines = [f"tree {tree}", *(f"parent {one}" for one in parents), f"author {author}", f"committer {author}"]
+        self.commits.append(str(self.repo.odb.write(ObjectType.COMMIT, "\n".join([*lines, "", "events\n"]).encode())))
         self.repo.references.create("refs/heads/ledger", self.commits[-1], force=True)
         return self.commits[-1]
 
