@@ -68,7 +68,7 @@ def _end_unmeasured(work: Assignment, code: Code, verdict: Verdict, reason: str)
 
 
 def _attest_by_rule(work: Assignment, code: Code, finding: Finding) -> str:
-    verdict = VERDICTS[finding.advice][0]
+    verdict = VERDICTS[finding.advice]
     work.book.attest(work.grant.token, verdict, finding.reason, tree=code.tree, automatic=True)
     return f"attested {work.grant.experiment} as {verdict} automatically. {finding.reason}"
 

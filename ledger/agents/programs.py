@@ -85,11 +85,9 @@ class Program:
             made = tempfile.TemporaryDirectory(
                 prefix="ledger-agent-", dir=place and place.scratch, ignore_cleanup_errors=True
             )
-            mail, log, started = (
-                Path(stack.enter_context(made)),
-                stack.enter_context(tempfile.TemporaryFile()),
-                time.monotonic(),
-            )
+            mail = Path(stack.enter_context(made))
+            log = stack.enter_context(tempfile.TemporaryFile())
+            started = time.monotonic()
             paths = {name: mail / file for name, file in _MAIL.items()}
             paths["LEDGER_PACKAGE"].write_bytes(msgspec.json.encode({**package, "reply_schema": schema}))
             (mail / "brief.md").write_text(markdown, encoding="utf-8")

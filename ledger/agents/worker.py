@@ -132,10 +132,10 @@ class Worker:
             return book.request_work(role, objective=self._objective, ttl=self._ttl)  # it says why not
         for failures in sorted({self._failures[name] for name in free}):
             names = [name for name in free if self._failures[name] == failures]
-            together = role == "integrator"
-            choices = (
-                [integrating.selection(book, self._lab, names, self._base)] if together else [[one] for one in names]
-            )
+            if role == "integrator":
+                choices = [integrating.selection(book, self._lab, names, self._base)]
+            else:
+                choices = [[name] for name in names]
             for choice in choices:
                 try:
                     if choice and frozenset(choice) not in self._declined:

@@ -25,11 +25,17 @@ from ledger.target.repository import Target
 from ledger.views.direction import ObjectiveView
 from ledger.views.snapshot import SHORT_ID, is_hypothesis_id
 
-VERDICTS: dict[str | None, tuple[Verdict, str]] = {
-    "better": ("accepted", "--accept"),
-    "worse": ("rejected", "--reject"),
-    "unclear": ("inconclusive", "--inconclusive"),
-    "failed": ("failed", "--failed"),
+VERDICTS: dict[str | None, Verdict] = {
+    "better": "accepted",
+    "worse": "rejected",
+    "unclear": "inconclusive",
+    "failed": "failed",
+}
+VERDICT_FLAGS: dict[Verdict, str] = {
+    "accepted": "--accept",
+    "rejected": "--reject",
+    "inconclusive": "--inconclusive",
+    "failed": "--failed",
 }
 
 
@@ -173,7 +179,8 @@ class Lab:
                 finding = comparer.run(max_runs, reuse_candidate=is_own_try)
             if caveat := prepared.candidate.caveat:
                 finding = msgspec.structs.replace(finding, reason=f"{finding.reason} {caveat}")
-            verdict, flag = VERDICTS[finding.advice]
+            verdict = VERDICTS[finding.advice]
+            flag = VERDICT_FLAGS[verdict]
             if attest:
                 receipt = book.attest(work, verdict, finding.reason, tree=code.tree, automatic=True)
                 if receipt.queued:

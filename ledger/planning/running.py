@@ -14,7 +14,7 @@ from ledger.events.terms import Verdict
 from ledger.lab.candidates import Candidate, Chooser
 from ledger.lab.renewal import renewing
 from ledger.lab.resuming import hold_for_verdict, running, with_room
-from ledger.lab.trials import Lab
+from ledger.lab.trials import VERDICT_FLAGS, Lab
 from ledger.planning import leasing
 from ledger.planning.advice import advice, measurements
 from ledger.planning.bench import Bench
@@ -24,8 +24,6 @@ from ledger.planning.designs import Design, design_for, without_files
 from ledger.planning.files import Source, load_plan
 from ledger.views.plans import AnomalyView, FindingView, MeanView, StepRun, seconds_of
 from ledger.views.snapshot import SHORT_ID, View, is_hypothesis_id
-
-_FLAGS = {"accepted": "--accept", "rejected": "--reject", "inconclusive": "--inconclusive", "failed": "--failed"}
 
 
 class PlanReport(View, frozen=True, kw_only=True):
@@ -127,13 +125,13 @@ def carry_out(
         if attest:
             receipt = book.attest(work, verdict, reason, automatic=True)
             status = "queued" if receipt.queued else receipt.status
-            deciding = f"ledger decide {name} {_FLAGS[verdict]} -m REASON"
+            deciding = f"ledger decide {name} {VERDICT_FLAGS[verdict]} -m REASON"
             following = {"queued": "ledger sync", "unresolved": deciding}.get(status)
         elif measure:
             if package.hypotheses[0].reserved and package.follow_up is None:
                 hold_for_verdict(book, work)
             held = [work] if SHORT_ID.fullmatch(work) else ["--token", work]
-            following = shlex.join(["ledger", "attest", *held, _FLAGS[verdict], "-m", reason])
+            following = shlex.join(["ledger", "attest", *held, VERDICT_FLAGS[verdict], "-m", reason])
     return PlanReport(
         hypothesis=view.hypothesis,
         experiment=name,
