@@ -2,6 +2,7 @@
 
 import math
 import threading
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 
 from msgspec import field
@@ -17,7 +18,7 @@ from ledger.queries.snapshot import View
 from ledger.queries.status import Fault
 from ledger.rules.actors import all_actors
 from ledger.rules.records import ONLY, Experiment, Revision, Tip
-from ledger.rules.state import CompactState
+from ledger.rules.state import CompactState, State
 from ledger.rules.suspicion import suspect_enroller
 from ledger.storage.bundles import is_bundle, unbundled
 from ledger.storage.history import commits_since, estimated_events
@@ -240,8 +241,8 @@ def _replay(
             raise reset_branch_error(done, verified)
 
 
-def _report(state: CompactState, exceptions: _Exceptions, pinned: Checkpoint | None, fault: Fault | None) -> Audit:
-    tip = state.get(Tip, ONLY)
+def enrolments_in(state: State) -> list[Enrolment]:
+    """List every key that was installed, oldest first."""
     enrolments = [
         Enrolment(
             seq=one.seq,
@@ -259,12 +260,21 @@ def _report(state: CompactState, exceptions: _Exceptions, pinned: Checkpoint | N
         for actor in all_actors(state)
         for one, until in zip(actor.enrolments, [*(each.seq for each in actor.enrolments[1:]), math.inf], strict=True)
     ]
+    return sorted(enrolments, key=lambda one: one.seq)
+
+
+def self_decisions_in(experiments: Iterable[Experiment], revisions: Iterable[Revision]) -> list[SelfDecision]:
     decisions = [
         SelfDecision(one.judged, one.experimenter, one.id)
-        for one in state.every(Experiment)
+        for one in experiments
         if one.judged is not None and one.judge == one.experimenter
     ]
-    decisions += [SelfDecision(*one.self_decided, one.id) for one in state.every(Revision) if one.self_decided]
+    decisions += [SelfDecision(*one.self_decided, one.id) for one in revisions if one.self_decided]
+    return sorted(decisions, key=lambda one: one.seq)
+
+
+def _report(state: CompactState, exceptions: _Exceptions, pinned: Checkpoint | None, fault: Fault | None) -> Audit:
+    tip, enrolments = state.get(Tip, ONLY), enrolments_in(state)
     return Audit(
         ok=fault is None,
         fault=fault,
@@ -274,8 +284,8 @@ def _report(state: CompactState, exceptions: _Exceptions, pinned: Checkpoint | N
         state=state.digest(),
         founder=enrolments[0].actor if enrolments else None,
         founder_fingerprint=enrolments[0].fingerprint if enrolments else None,
-        enrolments=sorted(enrolments, key=lambda one: one.seq),
-        self_decisions=sorted(decisions, key=lambda one: one.seq),
+        enrolments=enrolments,
+        self_decisions=self_decisions_in(state.every(Experiment), state.every(Revision)),
         repairs=exceptions.repairs,
         redactions=exceptions.redactions,
         checkpoint_given=pinned is not None,
