@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ledger.api.ledger import Ledger
 from ledger.engine.reader import T
+from ledger.errors import VerificationError
 from ledger.queries.snapshot import At, Snapshot
 from ledger.storage.repository import Repository
+from ledger.trust.checkpoint import Checkpoint
 
 if TYPE_CHECKING:
-    from ledger.audit.verification import Audit
+    from ledger.audit.incremental import Verified
     from ledger.queries.experiments.artifacts import KeptRun
+    from ledger.rules.records import Tip
     from ledger.storage.keys import Signer
 
 
@@ -50,7 +55,27 @@ class ReadAccess:
 
         write_out(self._engine, run, folder)
 
-    def verify(self, checkpoint: str | None) -> Audit:
+    def verify(self, checkpoint: str | None) -> Verified:
+        """Replay the whole ledger from git."""
+        from ledger.audit.incremental import Verified
         from ledger.audit.verification import verify  # Reading alone needs no cryptography.
 
-        return verify(self.repository.path, checkpoint=checkpoint, progress=self._engine.reader.progress)
+        return Verified.of(verify(self.repository.path, checkpoint=checkpoint, progress=self._engine.reader.progress))
+
+    def verified_tip(self) -> Tip | None:
+        """Return the last event that this copy has verified so far, without looking for newer ones."""
+        engine = self._engine
+        return None if engine.is_in_batch else engine.exclusively(engine.reader.last_indexed)[1]
+
+    def verify_since(self, known: Tip | None, checkpoint: str) -> Verified:
+        """Verify only the events after `known`, which `verified_tip` gave. On any doubt, replay the whole ledger."""
+        from ledger.audit.incremental import from_index
+
+        engine, reader = self._engine, self._engine.reader
+        view = partial(from_index, self.repository, Checkpoint.parse(checkpoint), known)
+        with suppress(VerificationError):
+            if not engine.is_in_batch and (
+                found := engine.exclusively(lambda: reader.look(reader.current(), view, None))
+            ):
+                return found
+        return self.verify(checkpoint)

@@ -161,3 +161,9 @@ def events_about(snapshot: Snapshot, subject: str) -> list[StoredEvent]:
     """Return the events that are indexed under a subject, such as `X3`, oldest first."""
     seqs = snapshot.database.column("SELECT seq FROM mentions WHERE subject = ? ORDER BY seq", subject)
     return [snapshot.event(seq) for seq in seqs]
+
+
+def events_of_type(snapshot: Snapshot, event_type: str) -> list[StoredEvent]:
+    """Return every event of one type, oldest first."""
+    seqs = snapshot.database.column("SELECT seq FROM events WHERE type = ? ORDER BY seq", event_type)
+    return [snapshot.event(seq) for seq in seqs]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from ledger.audit.verification import Audit
+from ledger.audit.incremental import Verified
 from ledger.queries.status import Fault, RemoteState
 from ledger.web.facts import Facts
 from ledger.web.templating import fill, joined
@@ -15,7 +15,7 @@ from ledger.web.templating import fill, joined
 class PageContext(NamedTuple):
     """What the page knows besides the ledger's events."""
 
-    audit: Audit
+    audit: Verified
     fault: Fault | None
     remote: RemoteState | None
     is_past: bool

@@ -57,7 +57,7 @@ def _environment() -> jinja2.Environment:
         left_out_in_words,
         reproduction_in_words,
     )
-    environment.globals.update(assurance_meanings=MEANINGS)
+    environment.globals.update(assurance_meanings=MEANINGS, what_was_verified=wording.what_was_verified)
     environment.filters.update({function.__name__: function for function in (*spellings, *sentences)})
     environment.filters.update(whole=lambda text: escape(wording.visible(text)))
     environment.tests.update(web_address=wording.is_web_address)

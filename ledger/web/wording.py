@@ -30,6 +30,18 @@ def log_name(win_id: str) -> str:
     return win_id.rpartition(":")[0]
 
 
+def what_was_verified(events: int, earlier: int) -> str:
+    """Say which of the first `events` were verified just now, given that the first `earlier` had been before."""
+    if not earlier:
+        return f"Verified {_span(0, events)} from git."
+    new = f"Verified {_span(earlier, events)} from git." if events > earlier else "No event was new."
+    return f"{new} This copy had verified {_span(0, min(earlier, events))} earlier."
+
+
+def _span(start: int, end: int) -> str:
+    return f"event {start}" if end - start == 1 else f"events {start} to {end - 1}"
+
+
 def with_titles(configuration: Configuration, options: Iterable[OptionView]) -> str:
     """Write a study's configuration. An option that switches a proposal's patch on is named with its title."""
     titles = {one.name: f"{one.name} ({clipped(one.title, 60)})" for one in options if one.title}

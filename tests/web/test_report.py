@@ -85,7 +85,8 @@ def test_it_tells_the_whole_story_of_one_moment(team, cli, monkeypatch):
         done = cli.json("report")
     path = team.path / "report.html"
     events = int(checkpoint.split(":")[1]) + 1
-    assert done == {"path": str(path), "events": events, "checkpoint": checkpoint, "verified": True, "fault": None}
+    checks = {"verified": True, "fault": None, "verified_now": 0, "verified_earlier": events}
+    assert done == {"path": str(path), "events": events, "checkpoint": checkpoint, **checks}
     assert "Too late" not in words(path)
     expected = {
         "summary": [

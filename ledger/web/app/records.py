@@ -1,5 +1,6 @@
 """The screens that list one kind of record: events, search results, settings and verification."""
 
+from ledger.audit.incremental import Verified
 from ledger.events.terms import ROLES
 from ledger.queries.direction import holds, setting_list
 from ledger.queries.history.log import event_view, log
@@ -45,4 +46,5 @@ def settings(visit: Visit) -> Screen:
 
 def verification(visit: Visit) -> Screen:
     visit.project.audit_once()
-    return Screen("verification", "Verification", {"audit": visit.project.audit})
+    audit = visit.project.audit
+    return Screen("verification", "Verification", {"audit": audit and Verified.of(audit)})
