@@ -69,6 +69,13 @@ class Database(EventStore):
         rows = self.execute("SELECT body, crc FROM records WHERE kind = ?", (kind.__name__,))
         return [_decode(kind, *row) for row in rows]
 
+    def load(self, kind: type[Record]) -> list[str]:
+        """Read every record of a kind at once, so that `get` needs no query for each. Return their ids."""
+        ids = self.column("SELECT id FROM records WHERE kind = ?", kind.__name__)
+        if sum((kind, name) not in self._cache for name in ids) * 2 > len(ids):
+            self._cache.update(((kind, one.id), one) for one in self.every(kind))
+        return ids
+
     def with_status(self, kind: type[Record], status: str) -> list[str]:
         return self.column("SELECT id FROM records WHERE kind = ? AND status = ?", kind.__name__, status)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import zlib
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
@@ -78,6 +79,16 @@ class EventStore(Connection):
         has_numbers = "samples" in data or "rows" in data
         retracted = tuple(self.column("SELECT row FROM retractions WHERE seq = ?", seq)) if has_numbers else ()
         return StoredEvent(seq, event_id, envelope.time, envelope.actor, envelope.type, data, signed, retracted)
+
+    def data_as(self, shapes: Mapping[str, type]) -> Iterator[tuple[int, Any]]:
+        """Yield the seq and data of every event of some types. Only the fields of each type's shape are decoded."""
+        decoders: dict[str, Any] = {name: msgspec.json.Decoder(shape) for name, shape in shapes.items()}
+        query = f"SELECT seq, type, data, crc, shown FROM events WHERE type IN ({', '.join('?' * len(shapes))})"
+        for seq, name, filled, crc, shown in self.execute(query, list(shapes)):
+            is_whole = isinstance(filled, bytes) and isinstance(shown, bytes | None)
+            if not is_whole or zlib.crc32(filled + (shown or b"")) != crc:
+                raise DamagedIndexError(f"Event {seq} in the index fails its checksum.")
+            yield seq, decoders[name].decode(filled)
 
     def event_count(self) -> int:
         return int(self.one("SELECT count(*) FROM events"))
