@@ -1,6 +1,7 @@
 """An agent for every role that needs no model. It searches the numeric constants of `model.py`, one step at a time.
 
 ledger agent --role ideator -- python examples/scripted_agent.py
+ledger improve --tries 5 -- python examples/scripted_agent.py
 """
 
 import json
@@ -58,10 +59,11 @@ def review_hypothesis(package: Json) -> Json:
     return {"verdict": "accept", "reason": "One constant changes, to a value that has not been ruled out."}
 
 
-def experiment(package: Json) -> Json:
-    move = TITLE.fullmatch(package["hypotheses"][0]["title"])
+def edit(title: str) -> str | None:
+    """Make the change that the title names, and describe it. Return None if the title is not understood."""
+    move = TITLE.fullmatch(title)
     if move is None or move[2] not in constants():
-        return {"verdict": "inconclusive", "reason": f"This agent can only set a constant of {SOURCE}."}
+        return None
     old = constants()[move[2]]
     SOURCE.write_text(
         CONSTANT.sub(lambda one: f"{one[1]} = {move[3]}" if one[1] == move[2] else one[0], SOURCE.read_text())
@@ -70,7 +72,27 @@ def experiment(package: Json) -> Json:
         print(
             json.dumps({"action": "set", "arguments": {move[2]: move[3]}, "observation": f"It was {old}."}), file=trace
         )
-    return {"reason": f"Changed {move[2]} from {old} to {move[3]}."}
+    return f"Changed {move[2]} from {old} to {move[3]}."
+
+
+def experiment(package: Json) -> Json:
+    if reason := edit(package["hypotheses"][0]["title"]):
+        return {"reason": reason}
+    return {"verdict": "inconclusive", "reason": f"This agent can only set a constant of {SOURCE}."}
+
+
+def improve(package: Json) -> Json:
+    """One turn of `ledger improve` is a proposal and its edit together."""
+    if package["kind"] == "assigned":
+        idea: Json | None = {"title": package["proposal"].splitlines()[0]}
+    elif package["kind"] == "own":
+        related = [*reversed(package["kept"]), *package["failed"]]
+        idea = propose({"related": related, "backlog": [{"title": title} for title in package["in_progress"]]})
+    else:
+        idea = None  # It cannot mend a crash.
+    if idea and (reason := edit(idea["title"])):
+        return {**idea, "reason": reason}
+    return {"no_idea": True}
 
 
 def verdict(package: Json) -> Json:
@@ -99,7 +121,7 @@ def integrate(package: Json) -> Json:
 
 def main() -> None:
     package = json.loads(Path(os.environ["LEDGER_PACKAGE"]).read_bytes())
-    tasks = (propose, review_hypothesis, experiment, verdict, review_result, integrate)
+    tasks = (propose, review_hypothesis, experiment, verdict, review_result, integrate, improve)
     by_name = {"revise": propose, **{task.__name__.replace("_", "-"): task for task in tasks}}
     if reply := by_name[package["task"]](package):
         Path(os.environ["LEDGER_REPLY"]).write_text(json.dumps(reply))
