@@ -101,6 +101,18 @@ def test_tries_share_one_board_and_an_unfinished_one_resumes_after_the_upgrade(r
 
 
 @needs("jq", "ssh-keygen", "sha256sum")
+def test_a_search_leaves_an_older_ledger_readable_and_says_what_needs_the_upgrade(release, target, shell):
+    target.write("evaluate.py", (target.root / "evaluate.py").read_text() + "# LEDGER_SPLIT\n")
+    target.commit()
+    shell("objective set loss")
+    target.model(0.5)
+    edit = (target.root / "model.py").read_text()
+    target.git("restore", "model.py")
+    done = shell.attempt("improve --tries 1 --max-runs 2 -- sh -c", 'printf %s "$0" > model.py', edit)
+    assert (done.code, "has 1 kept change" in done.out, "ledger upgrade -m REASON" in done.err) == (0, True, True), done
+    assert release.json("verify")["ok"]
+
+
 def test_the_audit_script_follows_an_upgrade(target, shell):
     shell("upgrade -m 'new rules'")
     shell("propose Later")

@@ -97,7 +97,7 @@ def _lines(found: Improvement) -> Iterator[str]:
         f"({format_duration(cost.run_seconds)})."
     )
     if found.waiting:
-        yield f"Not yet run: {', '.join(found.waiting)}. The same command takes them up."
+        yield f"Not yet finished: {', '.join(found.waiting)}. The same command takes them up."
     if found.kept:
         yield f"Read the changes before you merge them: git log --patch {shlex.quote(f'HEAD..{found.branch}')}"
     if undecided := [one.experiment for one in found.kept if one.status == "unresolved"]:

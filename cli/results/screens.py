@@ -122,7 +122,7 @@ def status(screen: Screen, view: Status) -> None:
         ("goal", view.goal),
         ("objectives", "\n".join(aims) or "none yet: ledger objective set NAME --metric METRIC --minimize|--maximize"),
         ("review gates", ", ".join(f"{gate} {value}" for gate, value in view.gates.items())),
-        ("hypotheses", _tally(view.hypotheses)),
+        ("hypotheses", _tally(view.hypotheses).replace("ready", "ready or already tested")),
         ("experiments", _tally(view.states)),
         ("integrations", _tally(view.integrations)),
         ("studies", _tally(view.studies)),

@@ -91,6 +91,10 @@ def sync(session: Session, follow: bool, set_aside: bool) -> None:
     A copy whose files are damaged is restored.
     """
     done = session.book.sync(follow=follow, set_aside=set_aside)
+    if done.outbox:
+        from ledger.agents.improving.actors import sync_for_agents
+
+        done = sync_for_agents(session.book, done, set_aside=set_aside)
     session.say(done, *_about_sync(done))
 
 

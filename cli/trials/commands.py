@@ -9,7 +9,7 @@ from ledger.events.times import parse_duration
 from ledger.lab import detached
 from ledger.lab.confirming import confirm as confirm_wins
 from ledger.lab.params import split_assignments
-from ledger.lab.trials import Lab, Prepared, Trial
+from ledger.lab.trials import VERDICTS, Lab, Prepared, Trial
 from ledger.queries.experiments.assurances import MEANINGS
 from ledger.target.checkouts import checkout as write_checkout
 
@@ -64,7 +64,7 @@ def outcome_lines(trial: Trial) -> list[str]:
         ending = ":" if trial.next else "."
         fate = "kept as the next base" if trial.advice == "better" else "discarded"
         pending = f" It is {fate}, and awaits a decision{ending}" if trial.status == "unresolved" else ""
-        lines.append(f"{trial.experiment} is attested automatically.{pending}")
+        lines.append(f"{trial.experiment} is attested automatically as {VERDICTS[trial.advice]}.{pending}")
     elif trial.advice:
         lines.append("Nothing is decided yet. To follow this advice:")
     return [*lines, *([f"  {trial.next}"] if trial.next else [])]

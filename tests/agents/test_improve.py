@@ -190,6 +190,38 @@ def test_the_same_command_resumes_after_a_signal_and_after_a_kill(project, book,
     assert len(book.traces("H1").runs) == 1
 
 
+@pytest.mark.parametrize("syncs", [True, False])
+def test_a_win_made_while_the_remote_is_down_is_delivered_later(
+    project, book, shell, agent, tmp_path, monkeypatch, syncs
+):
+    host, away = tmp_path / "host.git", tmp_path / "away.git"
+    project.git("init", "--quiet", "--bare", host)
+    project.write("evaluate.sh", f"[ -e parts/b ] && mkdir '{tmp_path}/cut' && mv '{host}' '{away}'\n{EVALUATOR}")
+    project.commit()
+    shell("objective set loss")
+    shell("remote", host)
+    pauses = []
+
+    def stop_at_the_third_pause(worker, seconds):
+        pauses.extend([seconds] if seconds else [])
+        if len(pauses) == 3:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(improver.Improver, "_sleep", stop_at_the_third_pause)
+    done = shell.attempt("improve --branch night --max-runs 2 --", *agent.will(part("b", -1)))
+    assert "The verdict on X1 waits in the outbox, as accepted." in done.out
+    assert (done.out.count("cannot be reached"), agent.turns, subjects(project)) == (1, 1, [])
+    assert "--tries 0" in done.err
+
+    away.rename(host)
+    if syncs:
+        synced = shell.json("sync")
+        assert (synced["outbox"], {one["outcome"] for one in synced["delivered"]}) == (0, {"recorded"})
+    out = shell("improve --branch night --max-runs 2 --tries 0 --", *agent.command)
+    assert ("could not be measured" in out, "went from 10 to 9" in out) == (False, True)
+    assert subjects(project) == ["b is -1"]
+
+
 def test_it_refuses_the_users_branch_and_code_that_does_not_run(project, book, shell, agent):
     assert "branch_exists" in shell.attempt("improve --json --branch main -- true").out
     assert [one.name for one in book.actors().actors] == ["solo"]

@@ -83,6 +83,9 @@ class Improver(Worker):
         with progress.lock:
             if progress.over.is_set() or (progress.seconds_left or 0) < 0:
                 return None
+            if progress.is_cut_off:
+                self._book.atomically(lambda: None)  # This delivers the outbox, or fails so that the worker waits.
+                progress.is_cut_off = False
             backlog, objective = self.check_may_work(), progress.objective()
             if night.start_value is None:
                 return partial(self._begin, objective)
@@ -305,6 +308,7 @@ class Improver(Worker):
             self._notify(f"The idea could not be measured: {error}")
             report = replace(report, done=False, summary=str(error))
             with progress.lock:
+                progress.is_cut_off |= isinstance(error, UnavailableError)
                 progress.faults[idea] += not isinstance(error, UnavailableError) and error.code != "on_hold"
                 if progress.faults[idea] >= _MOST_FAULTS:
                     self._drop(idea, "An idea that could not be measured was given up.")
@@ -363,12 +367,15 @@ class Improver(Worker):
             raise InputError(
                 "base_failed", f"The best code keeps failing. {reason}", "Mend the cause, and start again."
             )
+        if idea.fate is None:
+            return f"The verdict on {name} waits in the outbox, as {verdict}. {reason}"
         return f"{name} is {'kept' if verdict == 'accepted' else 'not kept'}. {reason}"
 
     def _settle(self, idea: Idea, view: ExperimentView) -> None:
         """Note an idea's outcome. It is read from the ledger, so that a kill before this changes nothing."""
         progress, night = self._progress, self._night
         if view.attested is None:  # The verdict waits in the outbox.
+            progress.is_cut_off = True
             return
         samples = [sample for one in view.measurements for sample in one.samples]
         failed = {sample.side for sample in samples if sample.failure}

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import msgspec
 
+from ledger.agents.improving.actors import has_undelivered
 from ledger.agents.improving.branches import update_branch
 from ledger.agents.improving.nights import Cost, Idea, add_runs
 from ledger.agents.improving.progress import Ending, Progress
@@ -17,6 +18,11 @@ from ledger.lab.repeats.holdout import Holdout, mentions_split, read_holdout
 from ledger.lab.trials import Lab
 from ledger.queries.direction import ObjectiveView
 from ledger.queries.snapshot import View
+
+_UNDELIVERED = (
+    "Results wait in the outbox, so the branch may lack a win. Once the ledger can be written, the same command with "
+    "--tries 0 finishes the search."
+)
 
 
 class KeptChange(View, frozen=True):
@@ -78,6 +84,8 @@ def conclude(progress: Progress, ended: Ending, max_runs: int, *, may_measure: b
     commits, problem = update_branch(lab, night, kept)
     if problem:
         progress.warn(problem)
+    if has_undelivered(lab.book):
+        progress.warn(_UNDELIVERED)
     if kept and may_measure:
         try:
             totals = _totals(progress, objective, kept, max_runs)
@@ -120,7 +128,7 @@ def _totals(progress: Progress, objective: ObjectiveView, kept: Sequence[Idea], 
             here = lab if lab.cluster is None else Lab(lab.book, lab.target.root, notify=lab.notify)
             totals.holdout = read_holdout(here, best.experiment or "", max_runs, None, since=code)
     except LedgerError as error:
-        progress.warn(f"The final measurement is not complete: {error}")
+        progress.warn(f"The final measurement is not complete: {error} {error.hint}".strip())
     finally:
         night.totals = {key: msgspec.json.encode(totals)}
         with suppress(OSError):

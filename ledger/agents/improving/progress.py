@@ -6,6 +6,7 @@ from collections import Counter, deque
 from typing import Literal, NamedTuple
 
 from ledger.agents.improving import nights
+from ledger.agents.improving.actors import has_undelivered
 from ledger.agents.improving.branches import update_branch
 from ledger.agents.improving.labs import SharedLab
 from ledger.agents.improving.nights import Idea, Night
@@ -40,6 +41,7 @@ class Progress:
         self.notes: deque[str] = deque(maxlen=_SHOWN_NOTES)  # These tell the agent of turns that left no record.
         self.without_idea = self.fruitless = self.crashes = self.base_failures = 0  # Each counts a run of them.
         self.warnings: list[str] = []
+        self.is_cut_off = has_undelivered(lab.book)  # The ledger must take a write before any more work begins.
         self._began = time.monotonic() - night.cost.seconds
         self._published: list[Idea] | None = None
 
