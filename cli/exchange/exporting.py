@@ -41,6 +41,7 @@ _UNITS = {"events": "event", "bundle": "event", "in-toto": "evidence set"}
     help="For in-toto, the integration to export, such as I1. You may leave it out if there is only one.",
 )
 @click.option("--tracking-uri", metavar="URI", help="For mlflow, the tracking store to write to.")
+@click.option("--assurance", is_flag=True, help="For tsv, add a last column that says how each value came about.")
 @options.at
 def export(
     session: Session, kind: Any, output: str | None, tracking_uri: str | None, integration: str | None, **scope: Any
@@ -59,8 +60,8 @@ def export(
     if (kind == "mlflow") != (tracking_uri is not None):
         raise click.UsageError("The mlflow format needs --tracking-uri, and no other takes it.")
     if tracking_uri is not None:
-        if output is not None or integration is not None:
-            raise click.UsageError("The mlflow format takes neither -o nor --integration.")
+        if scope.pop("assurance") or output is not None or integration is not None:
+            raise click.UsageError("The mlflow format takes none of -o, --integration and --assurance.")
         _to_mlflow(session, tracking_uri, **scope)
         return
     path, stream = None if output in ("-", "/dev/stdout") else output, io.BytesIO()

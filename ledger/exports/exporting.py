@@ -17,7 +17,7 @@ from ledger.storage.output_files import write_whole
 from ledger.storage.places import StrPath
 
 Format = Literal["csv", "jsonl", "tsv", "events", "in-toto", "bundle"]
-_TABLES = {"csv": tables.as_csv, "jsonl": tables.as_jsonl, "tsv": tables.as_tsv}
+_TABLES = {"csv": tables.as_csv, "jsonl": tables.as_jsonl}
 
 
 class ExportReport(View, frozen=True):
@@ -35,6 +35,7 @@ def export(
     objective: str | None = None,
     integration: str | None = None,
     at: At = None,
+    assurance: bool = False,
 ) -> ExportReport:
     """Write the ledger in a format that other tools read.
 
@@ -47,6 +48,7 @@ def export(
         objective: Limit a table to this objective. `tsv` needs it if there are several.
         integration: The integration for `in-toto`, such as `"I1"`. It may be left out if there is only one.
         at: Export the ledger as it was at this event number or time.
+        assurance: Add a sixth column to `tsv`, with each value's assurance. The other tables always have it.
 
     Returns:
         The format, the path, the number of rows, events or evidence sets, and any warnings.
@@ -62,11 +64,13 @@ def export(
         export(book, "csv", "experiments.csv")
     """
     check_choice("format", format, get_args(Format))
-    if objective is not None and format not in _TABLES:
+    if objective is not None and format not in (*_TABLES, "tsv"):
         raise InputError("usage", f"The {format} format cannot be narrowed to an objective.", "Leave out --objective.")
     if integration is not None and format != "in-toto":
         raise InputError("usage", "Only the in-toto format is about one integration.", "Leave out --integration.")
-    content = _content(book, format, objective, integration, at)
+    if assurance and format != "tsv":
+        raise InputError("usage", "Only the tsv format has assurance as an option.", "Leave out --assurance.")
+    content = _content(book, format, objective, integration, at, assurance)
     if format == "csv" and not _is_regular_file(output):
         content = escaped_csv(content)
     if isinstance(output, str | os.PathLike):
@@ -81,12 +85,16 @@ def _is_regular_file(output: StrPath | BinaryIO) -> bool:
     return isinstance(output, str | os.PathLike) and (os.path.isfile(output) or not os.path.exists(output))
 
 
-def _content(book: Ledger, format: Format, objective: str | None, integration: str | None, at: At) -> Content:
+def _content(
+    book: Ledger, format: Format, objective: str | None, integration: str | None, at: At, assurance: bool
+) -> Content:
     access = ReadAccess(book)
     if format == "events":
         return access.read(history.as_events, at)
     if format == "bundle":
         return access.read(lambda snapshot: history.as_bundle(snapshot, access.repository), at)
+    if format == "tsv":
+        return access.read(lambda snapshot: tables.as_tsv(snapshot, objective, assurance=assurance), at)
     if format == "in-toto":
         from ledger.exports import in_toto  # Only this format needs cryptography, which is slow to load.
 

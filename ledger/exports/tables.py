@@ -32,7 +32,7 @@ def as_jsonl(snapshot: Snapshot, objective: str | None) -> Content:
     return Content([escaped_json(msgspec.json.Encoder().encode_lines(rows))], len(rows))
 
 
-def as_tsv(snapshot: Snapshot, objective: str | None) -> Content:
+def as_tsv(snapshot: Snapshot, objective: str | None, *, assurance: bool = False) -> Content:
     revision = snapshot.require(ObjectiveRevision, snapshot.objective(objective).current)
     every = experiment_list(snapshot, revision.objective).experiments
     rows = [row for row in every if (row.metric, row.direction) == (revision.metric, revision.direction)]
@@ -43,9 +43,10 @@ def as_tsv(snapshot: Snapshot, objective: str | None) -> Content:
         )
     if len({(row.kind == "imported", row.fingerprint, row.environment) for row in rows if row.value is not None}) > 1:
         warnings.append("The rows come from several leaderboards, which results.tsv cannot tell apart. CSV can.")
-    if {row.assurance == "typed" for row in rows if row.assurance} == {True, False}:
-        warnings.append("Some values were typed and others measured, which results.tsv cannot tell apart. CSV can.")
-    return Content(["".join(exported_lines(revision.metric, revision.direction, rows)).encode()], len(rows), warnings)
+    if not assurance and {row.assurance == "typed" for row in rows if row.assurance} == {True, False}:
+        warnings.append("Some values were typed and others measured. To tell them apart, add --assurance.")
+    lines = exported_lines(revision.metric, revision.direction, rows, assurance=assurance)
+    return Content(["".join(lines).encode()], len(rows), warnings)
 
 
 def _spreadsheet_safe(cell: object) -> object:

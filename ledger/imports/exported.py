@@ -17,6 +17,7 @@ from ledger.imports.tables import read_tables
 from ledger.queries.experiments.listing import ExperimentRow
 
 _MEMORY = "memory_gb"
+_ASSURANCE = "\tassurance"
 _ABSENT = "-"
 _CRASHED = "0.000000"  # By custom a crash is logged as zero. In any spelling, that zero is not a value.
 _WORDS: dict[ImportedStatus, str] = {"kept": "keep", "discarded": "discard", "failed": "crash", "baseline": "baseline"}
@@ -45,21 +46,26 @@ def is_plain_number(text: str) -> bool:
     return _NUMBER.fullmatch(text) is not None and math.isfinite(float(text))
 
 
-def exported_lines(metric: str, direction: Direction, rows: Iterable[ExperimentRow]) -> Iterator[str]:
-    yield f"commit\t{_escaped(metric)}\t{_MEMORY}\tstatus\tdescription\n"
+def exported_lines(
+    metric: str, direction: Direction, rows: Iterable[ExperimentRow], *, assurance: bool = False
+) -> Iterator[str]:
+    yield f"commit\t{_escaped(metric)}\t{_MEMORY}\tstatus\tdescription{_ASSURANCE * assurance}\n"
     for row in rows:
         commit = row.id if row.kind == "experiment" else _escaped(row.commit) if row.commit else _ABSENT
         value = repr(row.value) if row.value is not None else _CRASHED if row.outcome == "failed" else _ABSENT
         memory = repr(row.metrics[_MEMORY]) if _MEMORY in row.metrics else row.columns.get(_MEMORY, "")
         status = _WORDS.get(row.outcome) or row.status or _ABSENT
         title = _escaped(f"{row.title} [{params_in_words(row.params)}]" if row.params else row.title)
-        yield f"{commit}\t{value}\t{memory if is_plain_number(memory) else _ABSENT}\t{status}\t{title}\n"
+        level = f"\t{row.assurance or _ABSENT}" if assurance else ""
+        yield f"{commit}\t{value}\t{memory if is_plain_number(memory) else _ABSENT}\t{status}\t{title}{level}\n"
     # The footer comes last, so that programs which take the first line for the header can read the file.
     yield f"{_FOOTERS[direction]}\n"
 
 
 def read_exported(lines: Sequence[str], layout: Layout, remarks: Remarks) -> ExportedLog | None:
     """Read an exported file. Return None if it is not one, is malformed, or flags ask for another reading."""
+    if lines[0].endswith(_ASSURANCE):  # An imported row is always typed, so that column is dropped.
+        lines = [line.rpartition("\t")[0] if line.count("\t") == 5 else line for line in lines]
     header = lines[0].split("\t")
     if len(header) != 5 or [header[0], *header[2:]] != ["commit", _MEMORY, "status", "description"]:
         return None

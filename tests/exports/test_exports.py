@@ -161,6 +161,25 @@ def test_tsv_imports_back_even_after_the_log_goes_on(history, cli, tmp_path):
     assert "Left out 7 rows" in cli.json("export tsv")["warnings"][0]
 
 
+def test_assurance_is_a_column_of_the_tsv_only_on_request(history, cli, tmp_path):
+    plain, wide = cli("export tsv"), cli("export tsv --assurance")
+    *table, footer = (line.split("\t") for line in wide.splitlines())
+    assert ["\t".join(cells[:5]) for cells in [*table, footer]] == plain.splitlines()
+    levels = [row.assurance or "-" for row in history.admin.experiments().experiments]
+    assert [cells[5] for cells in table] == ["assurance", *levels]
+    assert {"typed", "-"} <= set(levels)
+    assert cli.error("export csv --assurance") == (2, "usage")
+    with Ledger.init(tmp_path / "other") as other:
+        Path("results.tsv").write_text(wide)
+        assert import_log(other, "results.tsv").warnings == []
+        assert gist(other) == gist(history.admin)
+        Path("results.tsv").write_text(plain)
+        assert import_log(other, "results.tsv").rows == 0
+        Path("results.tsv").write_text(f"{wide}-\t0.25\t-\tkeep\tFive cells\n-\t0.2\t-\tkeep\tSix\ttyped\n")
+        assert import_log(other, "results.tsv").rows == 2
+        assert gist(other)[-2:] == [(0.25, "kept", "minimize", "Five cells"), (0.2, "kept", "minimize", "Six")]
+
+
 TEXT = st.text(st.sampled_from("\t\n\r\"'\\=#- ,;\0\ufeff\u2028tnu0é") | st.characters(codec="utf-8"), max_size=12)
 VALUE = st.none() | st.sampled_from([0.0, -0.0, -1.0, 999.0, 1.234]) | st.floats(allow_nan=False, allow_infinity=False)
 OUTCOME = st.sampled_from(["kept", "discarded", "failed", "baseline", "unknown"])
