@@ -157,9 +157,12 @@ def _outline(data: Bytes, number: Mask) -> bytes:
     """Return the text with 0 for each number. Padding and the length of a progress bar are left out too."""
     space, outline = data == _SPACE, _shifted(data, 0) * (~_shifted(number, 0)).view(np.uint8)
     outline += (_shifted(number, 0) > _shifted(number, -1)).view(np.uint8) * np.uint8(_ZERO)
+    if not data.all():  # Here NUL marks what is left out, so the log's own become a byte that UTF-8 never has.
+        outline[_shifted(data, 0) == 0] = 0xFF
     if (padding := _shifted(space, 0) & _shifted(space, -1)).any():
         outline *= (~(padding & _shifted(space, -2))).view(np.uint8)
     if data.max() >= 0xE2:
         bar = np.append((data[:-1] == 0xE2) & (data[1:] == 0x96), False)
-        outline *= (~(_shifted(bar, 0) | _shifted(bar, -1) | _shifted(bar, -2))).view(np.uint8)
+        goes_on = _shifted(bar, 0) & _shifted(bar, -3)  # A bar's first byte stays, since it parts its neighbours.
+        outline *= (~(goes_on | _shifted(bar, -1) | _shifted(bar, -2))).view(np.uint8)
     return bytes(outline.tobytes().translate(None, b"\0"))

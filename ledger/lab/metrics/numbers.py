@@ -70,6 +70,11 @@ def read_number(text: str, unit: str | None = None) -> float:
     return value
 
 
+def is_in_parts(text: str) -> bool:
+    """Return whether the text starts with a duration that takes several numbers, such as `3 min 4 s`."""
+    return _DURATION.match(_bare(text)) is not None
+
+
 def leading_number(text: str) -> float | None:
     """Return the number with which the text starts, whatever follows it."""
     number = _NUMBER.match(_bare(text))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ledger.lab.metrics.found import VALID_NAME, Found, Step, Wanted
-from ledger.lab.metrics.numbers import NotFiniteError, UnreadableError, leading_number, read_number
+from ledger.lab.metrics.numbers import NotFiniteError, UnreadableError, is_in_parts, leading_number, read_number
 from ledger.lab.metrics.steps import is_counter
 from ledger.queries.experiments.curve_files import MAX_CURVES, Point
 
@@ -64,6 +64,10 @@ class Recording:
             series.rows.append((found.place, _count(step.epoch), _count(step.counted), value))
             series.latest = max(series.latest, (found.place, step))
             series.grew(1, found.step, may_thin=found.form != "heading")
+
+    def fits_column(self, found: Found) -> bool:
+        """Return whether a value is one printed number times a factor, as `add_columns` takes it to be."""
+        return not (is_in_parts(found.text) and self._wanted.unit_of(found.name, found.full_name))
 
     def add_columns(self, marked: Found, places: "NDArray[Any]", column: Callable[[float, bool], Any]) -> None:
         """Add many lines of one shape. `column` gives the numbers that a marker stands for, as counts if asked to."""

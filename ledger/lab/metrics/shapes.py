@@ -19,6 +19,7 @@ _BLOCK = 2 << 20
 _FEW = 2  # A shape with up to this many lines in a block costs less to parse line by line.
 _MAX_SHAPES = 20_000  # No more than this many are remembered.
 _FIRST_MARKER, _MAX_NUMBERS = 1000, 9000
+_COUNT_LIMIT = 1e15
 _MARKER = re.compile("[1-9][0-9]{3}")
 
 
@@ -38,6 +39,9 @@ def distinct_lines(
                 continue
             if shape not in marked:
                 marked[shape] = parse(_with_markers(block.parts(rows[0])))
+            if recording is not None and not all(map(recording.fits_column, marked[shape])):
+                first += map(block.line, rows)
+                continue
             for named, alike in _by_names(block, rows, marked[shape], shape.count(b"0")):
                 if (shape, named) not in last:
                     first.append(block.line(alike[0]))
@@ -85,8 +89,12 @@ def _record(block: Block, rows: Indexes, marked: list[Found], recording: Recordi
 
     @cache
     def column(marker: float, is_count: bool) -> Floats | None:
-        is_marker = f"{marker:g}" in numbers
-        return floats(block.cells(rows, int(marker) - _FIRST_MARKER), is_count) if is_marker else None
+        if f"{marker:g}" not in numbers:
+            return None
+        values = floats(block.cells(rows, int(marker) - _FIRST_MARKER), is_count)
+        if is_count:  # The parser takes no such number for a step.
+            values[np.signbit(values) | (values >= _COUNT_LIMIT)] = np.nan
+        return values
 
     def unmarked(name: str) -> str:
         return _MARKER.sub(lambda marker: numbers.get(marker[0], marker[0]), name)

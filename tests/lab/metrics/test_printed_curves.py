@@ -57,6 +57,22 @@ def test_splits_and_units_are_kept_apart():
     }
 
 
+@pytest.mark.usefixtures("either_way")
+def test_a_duration_in_several_parts_is_added_up():
+    log = "".join(f"step {n} wait: {n}min {9 - n}s\n" for n in range(1, 5))
+    assert curves(log, "wait", "s")["wait"] == [(1, 68), (2, 127), (3, 186), (4, 245)]
+
+
+@pytest.mark.usefixtures("either_way")
+@pytest.mark.parametrize(
+    "odd",
+    ["ste\0p 3 loss: 7", "step 3 loss: \0007", "step 3 loss: █7", "step -1 loss: 7", f"step {10**20} loss: 7"],
+)
+def test_a_line_that_only_looks_like_its_neighbours_gives_no_point(odd):
+    lines = [f"step {n} loss: {n}" for n in (1, 2, 4, 5)]
+    assert curves("\n".join([*lines[:2], odd, *lines[2:]]))["loss"] == [(1, 1), (2, 2), (4, 4), (5, 5)]
+
+
 def test_values_with_no_step_are_no_curve():
     assert curves("loss: 3\nloss: 2\nsteps: 9 loss: 1\nstep 4 lr: 1") == {}
 
