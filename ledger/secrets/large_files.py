@@ -5,6 +5,7 @@ import re
 from typing import BinaryIO, NamedTuple
 
 from ledger.events.terms import MAX_FILE_BYTES
+from ledger.secrets.patterns import shaped_secrets
 from ledger.secrets.scanner import Scanner, undisguised
 
 _END_BYTES = 1 << 20
@@ -30,9 +31,12 @@ def screen(scanner: Scanner, name: str, file: BinaryIO) -> Screened:
         is_json = name.endswith((".json", ".jsonl", ".ipynb"))
         return Screened(labels, scanner.mask_json(text, set()) if labels and is_json else masked)
     file.seek(max(len(ends), size - _END_BYTES))
-    ends = undisguised(ends + file.read(_END_BYTES))
-    # Random bytes can take the shape of a login in a URL, but then they are not all printable.
-    return Screened({one.label for one in scanner.find(ends) if _PLAIN.fullmatch(ends, one.start, one.end)}, None)
+    ends += file.read(_END_BYTES)
+    for view in dict.fromkeys((ends, undisguised(ends))):  # Binary data may begin as UTF-16 does, by chance.
+        labels.update(one.label for one in scanner.known(view))
+        # Random bytes can take the shape of a login in a URL, but then they are not all printable.
+        labels.update(one.label for one in shaped_secrets(view) if _PLAIN.fullmatch(view, one.start, one.end))
+    return Screened(labels, None)
 
 
 def _decodes(content: bytes) -> bool:

@@ -37,7 +37,7 @@ class Scanner:
     def find(self, content: bytes) -> list[Found]:
         """Return the secrets in order. Those that overlap become one, which a known value names if there is one."""
         merged: list[Found] = []
-        for one in sorted([*self._known(content), *shaped_secrets(content)], key=lambda one: (one.start, -one.end)):
+        for one in sorted([*self.known(content), *shaped_secrets(content)], key=lambda one: (one.start, -one.end)):
             if merged and one.start < merged[-1].end:
                 merged[-1] = merged[-1]._replace(end=max(one.end, merged[-1].end))
             else:
@@ -92,7 +92,8 @@ class Scanner:
                 continue
         return self.mask(content, labels)
 
-    def _known(self, content: bytes) -> Iterator[Found]:
+    def known(self, content: bytes) -> Iterator[Found]:
+        """Yield the secrets that are known by their values, in no order."""
         for wanted, (label, whole) in self._wanted.items():
             start = content.find(wanted)
             while start >= 0:

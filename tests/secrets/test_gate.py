@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 from ledger import InputError, Ledger, Measurement, Sample, TraceStep, allowing_secrets, import_log, new_key, verify
+from ledger.secrets.large_files import screen
+from ledger.secrets.scanner import Scanner
 from tests.agents.test_agents import program, work
 from tests.support.forger import Forger
 from tests.support.made_up_secrets import noise, stored_in
@@ -181,3 +183,11 @@ def test_format_1_has_the_same_gate(tmp_path):
         assert book.attachment(str(done.seq), "run.log").endswith(b"\n[HF_TOKEN]")
     assert verify(forger.path).ok
     assert is_clean(forger.path)
+
+
+@pytest.mark.parametrize("start", [b"\0", b"\xff\xfe"])
+def test_a_binary_artifact_is_searched_for_any_known_secret_however_it_begins(tmp_path, start):
+    secret = f"é{noise(20)}"
+    (tmp_path / "model.pt").write_bytes(start + secret.encode())
+    with (tmp_path / "model.pt").open("rb") as file:
+        assert screen(Scanner((("MY_TOKEN", secret),)), "model.pt", file) == ({"MY_TOKEN"}, None)
