@@ -64,6 +64,11 @@ def schema_files() -> dict[str, str]:
     return {f"{name}.schema.json": json.dumps(schema, indent=2) + "\n" for name, schema in schemas.items()}
 
 
-if __name__ == "__main__":
+def write_schemas(folder: Path) -> None:
+    """Write every schema but those in the `format-N` folders, which are frozen."""
     for file_name, text in schema_files().items():
-        Path(sys.argv[1], file_name).write_text(text)
+        (folder / file_name).write_text(text)
+
+
+if __name__ == "__main__":
+    write_schemas(Path(sys.argv[1]))

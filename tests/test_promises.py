@@ -8,8 +8,6 @@ from ledger import Ledger
 from tests.support import interface
 from tests.support.tools import ROOT
 
-FROZEN = ROOT / "samples/format-1"
-
 
 def test_nothing_pinned_has_gone_and_everything_public_is_pinned():
     pinned, current = interface.pinned(), interface.current()
@@ -47,16 +45,56 @@ def corrected(view, wins):
     return {key: right[0] if key == "gain_interval" and right else corrected(one, wins) for key, one in view.items()}
 
 
-def test_the_frozen_ledger_verifies_and_reads_the_same(shell, monkeypatch):
-    views = json.loads((FROZEN / "views.json").read_text())
-    assert_holds(shell.json("verify", FROZEN / "ledger.bundle"), views["verify"], "verify")
-    Ledger.clone(str(FROZEN / "ledger.bundle"), "book").close()
+def open_sample(name, shell, monkeypatch):
+    """Verify a frozen ledger and make a copy of it the current one. Return the views that were recorded."""
+    folder = ROOT / "samples" / name
+    views = json.loads((folder / "views.json").read_text())
+    assert_holds(shell.json("verify", folder / "ledger.bundle"), views["verify"], "verify")
+    Ledger.clone(str(folder / "ledger.bundle"), "book").close()
     monkeypatch.setenv("LEDGER_DIR", "book")
+    return views
+
+
+def test_the_frozen_ledger_verifies_and_reads_the_same(shell, monkeypatch):
+    views = open_sample("format-1", shell, monkeypatch)
     for line, expected in views.items():
         assert_holds(shell.json(line), corrected(expected, views["wins"]["wins"]), line)
     # An upgrade would end format 1, so samples/invalid has that one.
     released = interface.pinned()["format 1"]
     assert {event["type"] for event in views["log"]["events"]} == released - {"ledger.upgraded"}
+
+
+def fields_in(value, path):
+    if isinstance(value, dict):
+        for key, one in value.items():
+            yield from ((*path, key), *fields_in(one, (*path, key)))
+    elif isinstance(value, list):
+        for one in value:
+            yield from fields_in(one, path)
+
+
+def fields_of_format(number):
+    """Return the path of every field that its frozen schema declares, each starting with an event type."""
+    schema = json.loads((ROOT / f"schemas/format-{number}/event.schema.json").read_text())
+
+    def declared(part, path):
+        part = schema["$defs"][part["$ref"].rpartition("/")[2]] if "$ref" in part else part
+        for key, one in part.get("properties", {}).items():
+            yield from ((*path, key), *declared(one, (*path, key)))
+        for one in filter(None, [*part.get("anyOf", ()), part.get("items")]):
+            yield from declared(one, path)
+
+    cases = {case["if"]["properties"]["type"]["const"]: case["then"]["properties"]["data"] for case in schema["allOf"]}
+    return {field for name, data in cases.items() for field in declared(data, (name,))}
+
+
+def test_the_frozen_ledger_of_both_formats_verifies_and_reads_the_same(shell, monkeypatch):
+    views = open_sample("format-2", shell, monkeypatch)
+    for line, expected in views.items():
+        assert_holds(shell.json(line), expected, line)
+    assert (views["status --at 14"]["format"], views["status"]["format"]) == (1, 2)
+    used = {field for event in views["log"]["events"] for field in fields_in(event["data"], (event["type"],))}
+    assert set() < fields_of_format(2) - fields_of_format(1) <= used
 
 
 def test_json_that_commands_put_together_themselves(project, shell):

@@ -6,7 +6,7 @@ from jsonschema import Draft202012Validator
 from ledger import Measurement, Sample, new_key
 from ledger.events.formats import FORMATS, LATEST
 from ledger.queries.agents.traces import TraceStep
-from ledger.schema_files import event_schema, schema_files
+from ledger.schema_files import event_schema, schema_files, write_schemas
 from tests.lab.studies.test_studies import write_study_events
 from tests.support.forger import Forger
 from tests.support.histories import ATTACKS, VALID
@@ -16,21 +16,33 @@ from tests.support.tools import ROOT, git
 
 SCHEMA = json.loads((ROOT / "schemas/event.schema.json").read_text())
 VALIDATOR = Draft202012Validator(SCHEMA)
-FROZEN = "format-1/event.schema.json"
-FORMAT_1_SCHEMA = json.loads((ROOT / "schemas" / FROZEN).read_text())
+FROZEN = {1: "format-1/event.schema.json", 2: "format-2/event.schema.json"}
+FORMAT_1_SCHEMA = json.loads((ROOT / "schemas" / FROZEN[1]).read_text())
 
 
 def test_committed_schemas_are_the_models():
     folder = ROOT / "schemas"
     committed = {str(path.relative_to(folder)): path.read_text() for path in folder.rglob("*.json")}
-    del committed[FROZEN]
-    assert committed == schema_files(), "run `make schemas`"
+    assert {name: committed[name] for name in committed.keys() - FROZEN.values()} == schema_files(), (
+        "run `make schemas`"
+    )
     for text in committed.values():
         Draft202012Validator.check_schema(json.loads(text))
 
 
-def test_format_1s_models_still_give_the_schema_that_was_released():
-    assert event_schema(FORMATS[1]) == FORMAT_1_SCHEMA, "format 1 is frozen: make the change in the latest format"
+@pytest.mark.parametrize("number", FROZEN)
+def test_a_formats_models_still_give_the_schema_that_was_released(number):
+    released = json.loads((ROOT / "schemas" / FROZEN[number]).read_text())
+    assert event_schema(FORMATS[number]) == released, f"format {number} is frozen: make the change in a new format"
+
+
+def test_writing_the_schemas_leaves_the_frozen_ones_alone(tmp_path):
+    for name in (*FROZEN.values(), "replies/ideator.schema.json"):
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_text("as it was")
+    write_schemas(tmp_path)
+    untouched = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*.json") if path.stat().st_size < 10}
+    assert untouched == set(FROZEN.values())
 
 
 def write_every_type(team):

@@ -24,7 +24,7 @@ def of_command(command):
     yield "needs " + " ".join(one.name for one in command.params if one.required)
     for one in command.params:
         is_flag = getattr(one, "is_flag", False)
-        names = [f"argument {arguments.index(one)}"] if one in arguments else one.opts
+        names = [f"argument {arguments.index(one)}"] if one in arguments else [*one.secondary_opts, *one.opts]
         yield from (name if is_flag or one in arguments else f"{name} VALUE" for name in names)
         yield from (f"{names[-1]} {choice}" for choice in getattr(one.type, "choices", ()))
         yield from [f"${one.envvar}"] if one.envvar else ()
