@@ -226,6 +226,7 @@ class QueryMethods(Base):
 
         Args:
             name: Anything that `show` takes. If several of the events about it have such a file, the newest is read.
+                An experiment's logs and patches are its own, never those of an integration or a reproduction.
             file: The file's name.
             at: An event's seq or a time, to see the ledger as it was then.
 
@@ -242,10 +243,10 @@ class QueryMethods(Base):
 
         def newest(snapshot: Snapshot) -> bytes:
             seen: dict[str, None] = {}
-            for seq in reversed(history.seqs_about(snapshot, history.find(snapshot, name))):
-                seen |= dict.fromkeys(one["name"] for one in snapshot.event(seq).data.get("files", ()))
+            for event in history.holders_of(snapshot, history.find(snapshot, name), file):
+                seen |= dict.fromkeys(one["name"] for one in event.data.get("files", ()))
                 if file in seen:
-                    return self._engine.attachment(snapshot, seq, file)
+                    return self._engine.attachment(snapshot, event.seq, file)
             hint = f"It has: {', '.join(seen)}" if seen else "It has no attached files."
             raise InputError("not_found", f"{name} has no file {file!r:.120}.", hint)
 

@@ -123,6 +123,19 @@ def test_why_tells_who_decided_what_and_on_which_evidence(gated):
     assert gated.admin.why("x1").events == why.events
 
 
+def test_a_results_files_stay_its_own_once_it_is_integrated(team):
+    team.result(team.idea(), measured=runs(0.5, tree="alone", attach={"run.log": b"its own"}))
+    files = {"run.log": b"together", "base.log": b"their base", "pull-request.md": b"body"}
+    frozen = team.integrator.start_integration("H1")
+    team.integrator.submit_change_set(frozen.token, "PR 1", "fits", metrics=runs(0.4, tree="all", attach=files))
+    read = team.admin.attachment
+    for name in ("X1", "H1", "H1.1"):
+        assert (read(name, "change.patch"), read(name, "run.log")) == (b"start to alone\n", b"its own")
+        with pytest.raises(InputError, match="has no file"):
+            read(name, "base.log")
+    assert (read("I1", "change.patch"), read("X1", "pull-request.md")) == (b"start to all\n", b"body")
+
+
 def test_log_filters(team):
     team.result(team.idea())
     team.idea()

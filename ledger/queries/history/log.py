@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from ledger.errors import NotFoundError
@@ -114,6 +115,15 @@ def seqs_about(snapshot: Snapshot, found: Record | StoredEvent) -> list[int]:
         return [found.seq]
     spell = {Actor: actor_subject, Objective: objective_subject}.get(type(found), str)
     return snapshot.database.column("SELECT seq FROM mentions WHERE subject = ? ORDER BY seq", spell(found.id))
+
+
+def holders_of(snapshot: Snapshot, found: Record | StoredEvent, file: str) -> Iterator[StoredEvent]:
+    """Yield the events in which an item's file may be, the newest first."""
+    # Later work on a result has logs and patches of its own, under the same names.
+    only_its_own = isinstance(found, Experiment | Hypothesis | Revision) and file.endswith((".log", ".patch"))
+    for event in map(snapshot.event, reversed(seqs_about(snapshot, found))):
+        if not (only_its_own and event.type.startswith(("changeset.", "reproduction.", "study."))):
+            yield event
 
 
 def log(snapshot: Snapshot, about: str | None, actor: str | None, event_type: str | None, limit: int | None) -> Log:
