@@ -33,7 +33,7 @@ from ledger.lab.sandbox.launch import sandbox_name
 from ledger.lab.workspace import Parameters, Workspace, empty_workspace, link_inputs
 from ledger.queries.direction import ObjectiveView
 from ledger.secrets.variables import add_folder
-from ledger.storage.places import common_git_folder, state_folder
+from ledger.storage.places import state_folder
 from ledger.storage.private_files import write_private
 from ledger.target.repository import Target
 
@@ -124,7 +124,7 @@ class Harness:
     @cached_property
     def scorer_secret(self) -> bytes:
         """This clone's secret, from which the scorer's seeds are derived. So runs that share a seed share that too."""
-        path = common_git_folder(self.target.root) / "ledger-scorer-secret"
+        path = self.target.git_folder / "ledger-scorer-secret"
         with suppress(FileExistsError):
             write_private(path, secrets.token_bytes(32), replace=False)
         return path.read_bytes()
@@ -288,7 +288,7 @@ class Harness:
     @cached_property
     def _git_folder(self) -> tuple[Path, ...]:
         with suppress(InputError):  # A cluster's worker has no repository.
-            return (common_git_folder(self.target.root),)
+            return (self.target.git_folder,)
         return ()
 
 

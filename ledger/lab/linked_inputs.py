@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from ledger.errors import InputError
 from ledger.queries.plain_text import first_few
-from ledger.storage.places import common_git_folder
 from ledger.storage.private_files import write_private
 from ledger.target.repository import Target
 from ledger.target.temporary_files import is_own_temporary, temporary_folder
@@ -159,7 +158,7 @@ def _local_edit_marker(target: Target, key: object, times: str) -> str | None:
 
     Sampling can miss an edit, which the times reveal. Untouched copies have different times, but must still agree.
     """
-    path = common_git_folder(target.root) / "ledger-inputs" / json_digest([str(target.root), key])
+    path = target.git_folder / "ledger-inputs" / json_digest([str(target.root), key])
     with suppress(FileExistsError):
         write_private(path, times.encode(), replace=False)
     return None if path.read_text() == times else times

@@ -38,7 +38,8 @@ class LineCommits:
 
     def __init__(self, target: Target, line: Line) -> None:
         self._target, self._line = target, line
-        self._commits = self._log(line.head, "--not", line.start)[::-1]
+        self._logs: dict[tuple[str, ...], list[Commit]] = {}
+        self._commits = [] if line.head == line.start else self._log(line.head, "--not", line.start)[::-1]
 
     def after(self, commit: str) -> list[str]:
         """Return the trees of the commits that HEAD has since the given one."""
@@ -74,7 +75,7 @@ class LineCommits:
     def _count_settled(self, scope: Scope, kept: Collection[str], newest: Change | None) -> int:
         """Count the commits up to the last that is a win. A rebase or other files may have changed its tree."""
         known = [newest] if newest else []
-        if self._start.parents and not self._line.is_ancestor(self._line.start, self._line.head):
+        if not self._line.is_ancestor(self._line.start, self._line.head) and self._start.parents:
             known.append(Change(self._before(self._start), self._start.tree))
         for count in range(len(self._commits), 0, -1):
             commit = self._commits[count - 1]
@@ -125,5 +126,8 @@ class LineCommits:
         return (commit.parents and self._target.resolve(commit.parents[0], "tree")) or self._target.empty_tree()
 
     def _log(self, *revisions: str) -> list[Commit]:
-        lines = self._target.text("rev-list", "--first-parent", "--format=%H %T %P", *revisions, "--").splitlines()
-        return [Commit(one[0], one[1], one[2:]) for one in map(str.split, lines) if one[0] != "commit"]
+        if revisions not in self._logs:
+            lines = self._target.text("rev-list", "--first-parent", "--format=%H %T %P", *revisions, "--").splitlines()
+            fields = (one for one in map(str.split, lines) if one[0] != "commit")
+            self._logs[revisions] = [Commit(one[0], one[1], one[2:]) for one in fields]
+        return self._logs[revisions]

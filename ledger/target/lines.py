@@ -7,7 +7,6 @@ from typing import NamedTuple
 import msgspec
 
 from ledger.errors import InputError
-from ledger.storage.places import common_git_folder
 from ledger.storage.private_files import write_private
 from ledger.target.repository import Target
 
@@ -46,12 +45,11 @@ class Line:
         self, target: Target, ledger_id: str, objective: str, objective_commit: str | None, working_tree: str
     ) -> None:
         self._target = target
-        head = target.resolve("HEAD", "commit")
-        if head is None:
+        if (found := target.optional("rev-parse", "HEAD^{commit}", "HEAD^{tree}", "--")) is None:
             raise InputError(
                 "no_commit", "This repository has no commit to start from.", "Commit the unchanged code first."
             )
-        self.head, self.head_tree = head, target.resolve(head, "tree") or ""
+        self.head, self.head_tree = found.split()[:2]
         self.branch = branch = target.optional("symbolic-ref", "--quiet", "HEAD")
         # The branch's first reflog entry tells it apart from an earlier branch of the same name.
         reflog = target.optional("reflog", "show", "--format=%H %gd %gs", "--date=unix", branch or "HEAD", "--") or ""
@@ -60,7 +58,7 @@ class Line:
         key = "\0".join([ledger_id, objective, branch or str(target.root), first_entry]).encode(
             errors="surrogateescape"
         )
-        self._path = common_git_folder(target.root) / "ledger-lines" / hashlib.sha256(key).hexdigest()[:32]
+        self._path = target.git_folder / "ledger-lines" / hashlib.sha256(key).hexdigest()[:32]
         # Git records a branch's creation only as this reflog message, which it never translates.
         created_at = first_entry.partition(" ")[0] if "branch: Created" in first_entry else None
         self._state = self._advanced(self._read(), [objective_commit, created_at], working_tree)
@@ -69,6 +67,10 @@ class Line:
     @property
     def start(self) -> str:
         return self._state.start
+
+    @property
+    def start_tree(self) -> str:
+        return self.head_tree if self.start == self.head else self._target.resolve(self.start, "tree") or ""
 
     @property
     def anchor(self) -> str:
@@ -93,7 +95,7 @@ class Line:
     def committed_under(self, tree: str | None) -> str:
         """Return the committed code that a try was made on. For one that is not remembered, it is the start."""
         known = self._tries[tree].committed if tree in self._tries else None
-        return known or self._target.resolve(self.start, "tree") or ""
+        return known or self.start_tree
 
     def was_in_change(self, tree: str) -> bool | None:
         """Return whether a try counted the commit with this tree as part of its change, or None if none has seen it."""
@@ -123,7 +125,7 @@ class Line:
     def _read(self) -> _LineState | None:
         with suppress(OSError, msgspec.DecodeError):
             state = msgspec.json.decode(self._path.read_bytes(), type=_LineState)
-            if self._target.resolve(state.start, "commit"):
+            if state.start == self.head or self._target.resolve(state.start, "commit"):
                 return state
         return None
 
@@ -145,4 +147,4 @@ class Line:
         return msgspec.structs.replace(state or _LineState(start, start, [], []), start=start, marks=considered + new)
 
     def is_ancestor(self, older: str, newer: str) -> bool:
-        return self._target.optional("merge-base", "--is-ancestor", older, newer) is not None
+        return older == newer == self.head or self._target.is_ancestor(older, newer)

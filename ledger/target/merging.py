@@ -5,16 +5,18 @@ first, as a rebase would. Each file that git leaves in conflict is then merged b
 """
 
 import os
+import tempfile
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from ledger.api.inputs import Code
 from ledger.errors import InputError, UnavailableError
 from ledger.storage.git_command import GitFailedError
+from ledger.target.lending import commit_text, object_id
 from ledger.target.line_merge import merge_lines
 from ledger.target.repository import Target
 
-_AUTHOR = "ledger <ledger@ledger.invalid> 0 +0000"
 _OPTIONS = ("--write-tree", "--name-only", "--no-messages", "--allow-unrelated-histories", "-z")
 _FILE_MODES = ("100644", "100755")
 
@@ -43,8 +45,10 @@ def carry(target: Target, before: str, after: str, onto: str, *, strict: bool = 
     """
     if onto in (before, after):
         return Merged(after)
-    root = _commit(target, before)  # Git before 2.40 finds the merge base only through commits.
-    merged = _git_merge(target, _commit(target, onto, root), _commit(target, after, root))
+    root = commit_text(before)  # Git before 2.40 finds the merge base only through commits.
+    parents = (object_id("commit", root, target.object_format),)
+    _, ours, theirs = _stored(target, root, commit_text(onto, parents), commit_text(after, parents))
+    merged = _git_merge(target, ours, theirs)
     return _resolve(target, merged, (before, onto, after), strict)
 
 
@@ -67,7 +71,7 @@ def merged_parents(target: Target, parents: list[str]) -> str:
         merged = _git_merge(target, ours, theirs)
         if merged.conflicts and len(bases := (target.optional("merge-base", "--all", ours, theirs) or "").split()) == 1:
             merged = _resolve(target, merged, (bases[0], ours, theirs), strict=True)
-        ours = _commit(target, merged.tree, ours, theirs)
+        [ours] = _stored(target, commit_text(merged.tree, (ours, theirs)))
     return merged.tree
 
 
@@ -97,13 +101,27 @@ def _merge_file(target: Target, path: str, trees: tuple[str, str, str], strict: 
     modes = {entry[0] if entry else None for entry in entries}
     if len(modes) > 1 or (mode := modes.pop()) not in _FILE_MODES:
         return None
-    old, ours, theirs = (target.output("cat-file", "blob", entry[2]) for entry in entries)
+    old, ours, theirs = _blobs(target, [entry[2] for entry in entries])
     if (content := merge_lines(old, ours, theirs, strict=strict)) is None:
         return None
     return f"{mode} {target.text('hash-object', '-w', '--stdin', stdin=content)}"
 
 
-def _commit(target: Target, tree: str, *parents: str) -> str:
-    lines = "".join(f"parent {parent}\n" for parent in parents)
-    body = f"tree {tree}\n{lines}author {_AUTHOR}\ncommitter {_AUTHOR}\n\n"
-    return target.text("hash-object", "-w", "-t", "commit", "--stdin", stdin=body.encode())
+def _blobs(target: Target, names: Sequence[str]) -> list[bytes]:
+    blobs, rest = [], target.output("cat-file", "--batch=%(objectsize)", stdin="\n".join(names).encode())
+    while rest:
+        size, _, rest = rest.partition(b"\n")
+        if not size.isdigit():
+            raise GitFailedError(size.decode(errors="replace"))
+        blobs.append(rest[: int(size)])
+        rest = rest[int(size) + 1 :]
+    return blobs
+
+
+def _stored(target: Target, *commits: bytes) -> list[str]:
+    """Write some commits with one command, and return their ids."""
+    with tempfile.TemporaryDirectory(prefix="ledger-objects-") as folder:
+        paths = [Path(folder, str(number)) for number in range(len(commits))]
+        for path, commit in zip(paths, commits, strict=True):
+            path.write_bytes(commit)
+        return target.text("hash-object", "-w", "-t", "commit", "--no-filters", "--", *map(str, paths)).split()

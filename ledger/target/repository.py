@@ -1,6 +1,5 @@
 """Trees and patches in the target. Its working tree, index, HEAD and stash are never changed."""
 
-import math
 import os
 import re
 import subprocess
@@ -9,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from msgspec.structs import replace
 
@@ -18,6 +17,7 @@ from ledger.errors import InputError
 from ledger.storage.git_command import GitFailedError, git, run_git
 from ledger.storage.places import StrPath, common_git_folder
 from ledger.target.anchors import AnchorStore
+from ledger.target.lending import furnish_git_folder, object_id
 from ledger.target.neutral import SETTINGS, neutral_folder
 
 # Without the last option, `ignore = all` in .gitmodules would hide a submodule's move.
@@ -26,6 +26,23 @@ DIFF_PATCH = (*_DIFF, "-p", "--binary", "--full-index", "--no-ext-diff", "--no-t
 _APPLY = ("apply", "--cached", "--whitespace=nowarn")
 _OBJECT_ID = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
 _MAX_TOPIC_COMMITS = 50
+_MAX_ANSWERS, _MAX_ANSWER_BYTES, _MAX_INDEXES = 256, 64 << 10, 4
+_EXPORT = ("-c", "core.autocrlf=false", "-c", "core.symlinks=true", "-c", "core.splitIndex=false")
+# A checkout gets this index too, so it has nothing that an evaluator's git library may not know.
+_PLAIN_INDEX = tuple(
+    part
+    for setting in (
+        "core.fsmonitor=false",
+        "core.splitIndex=false",
+        "core.untrackedCache=false",
+        "index.skipHash=false",
+        "index.sparse=false",
+        "index.version=2",
+    )
+    for part in ("-c", setting)
+)
+_Key = TypeVar("_Key")
+_Value = TypeVar("_Value")
 
 
 class Target:
@@ -35,6 +52,9 @@ class Target:
         self.root = root
         self.variables = variables or {}  # These are added to the environment of every git command.
         self._settings = settings
+        self._answers: dict[tuple[str, ...], str] = {}
+        self._indexes: dict[str, bytes] = {}
+        self._checkout_config: bytes | None = None
 
     @classmethod
     def around(cls, folder: StrPath | None = None) -> Self | None:
@@ -83,13 +103,18 @@ class Target:
 
     def published_ancestor(self, commit: str) -> str | None:
         """Return the newest first-parent ancestor of the commit, itself included, that a remote is known to have."""
+        if (found := self._first_published(commit, ["--remotes"])[0]) is None:
+            return None
         # A topic branch may be squashed and deleted, so a main branch comes first, unless the patch would be huge.
-        mains = [f"--remotes=*/{name}" for name in ("HEAD", "main", "master")]
-        for published, most in ((mains, _MAX_TOPIC_COMMITS), (["--remotes"], math.inf)):
-            since = self.text("rev-list", "--first-parent", commit, "--not", *published, "--").split()
-            if len(since) <= most and (found := self.resolve(f"{since[-1]}^", "commit") if since else commit):
-                return found
-        return None
+        on_main, distance = self._first_published(
+            commit, [f"--remotes=*/{name}" for name in ("HEAD", "main", "master")]
+        )
+        return on_main if on_main and distance <= _MAX_TOPIC_COMMITS else found
+
+    def _first_published(self, commit: str, published: Sequence[str]) -> tuple[str | None, int]:
+        """Return the newest first-parent ancestor that some refs have, and how many commits come after it."""
+        since = self.text("rev-list", "--first-parent", "--parents", commit, "--not", *published, "--").splitlines()
+        return next(iter(since[-1].split()[1:]), None) if since else commit, len(since)
 
     def diff(self, old: str, new: str) -> bytes:
         """Return the patch from one tree or commit to another. The same two always give the same patch."""
@@ -102,21 +127,21 @@ class Target:
             return view.output("-c", "core.quotePath=false", *_DIFF, "-p", "-U3", self._id(old), self._id(new))
 
     def changed_paths(self, old: str, new: str) -> list[str]:
-        return self.names(*_DIFF, "-z", "--name-only", old, new)
+        return self._compared(old, new, *_DIFF, "-z", "--name-only").split("\0")[:-1]
 
     def empty_tree(self) -> str:
-        return self.text("hash-object", "-t", "tree", "--stdin")
+        return object_id("tree", b"", self.object_format)
 
     def diffstat(self, old: str, new: str) -> str:
-        return self.text("-c", "core.quotePath=false", *_DIFF, "--stat=100,60,20", "--no-color", old, new)
+        return self._compared(old, new, "-c", "core.quotePath=false", *_DIFF, "--stat=100,60,20", "--no-color")
 
     def changes(self, old: str | None, new: str, patterns: Sequence[str]) -> dict[str, str]:
         """Map each changed file that a pattern matches to its new mode and id. With no `old`, every file is new."""
         if not patterns:
             return {}
         old = old or self.empty_tree()
-        specs = (f":(top){pattern}" for pattern in patterns)
-        fields = self.names(*_DIFF, "-z", old, new, "--", *specs)
+        specs = [f":(top){pattern}" for pattern in patterns]
+        fields = self._compared(old, new, *_DIFF, "-z", specs=specs).split("\0")[:-1]
         return {path: " ".join(change.split()[1:4:2]) for change, path in zip(fields[::2], fields[1::2], strict=True)}
 
     def overlay(self, tree: str, changes: dict[str, str]) -> str:
@@ -216,43 +241,40 @@ class Target:
     def export(self, tree: str, folder: Path) -> None:
         """Write the tree's files into a folder. The user's filters apply, since git-lfs is one."""
         folder.mkdir(parents=True, exist_ok=True)
-        settings = ("-c", "core.autocrlf=false", "-c", "core.symlinks=true", "-c", "core.splitIndex=false")
-        with self.private_index() as env:
-            self.text(*settings, "read-tree", tree, env=env)
-            self.text(*settings, "checkout-index", "--all", "--force", f"--prefix={folder.absolute()}/", env=env)
+        with self.private_index(tree) as env:
+            self.text(*_EXPORT, "checkout-index", "--all", "--force", f"--prefix={folder.absolute()}/", env=env)
 
     def lend_history(self, tree: str, folder: Path, *, as_copy: bool = False) -> None:
         """Make an exported folder a repository at that tree, for evaluators that ask git what they are running.
 
         `as_copy` gives it that tree's objects and no others, in place of a way into this repository's.
         """
-        scratch = Target(folder)
-        # HEAD is written as a file below, and the evaluator's own git library may not know reftable.
-        as_files = {"GIT_DEFAULT_REF_FORMAT": "files"}
-        scratch.text("init", "--quiet", "--template=", f"--object-format={self._object_format}", env=as_files)
-        objects = self._git_folder / "objects"
-        (alternates := folder / ".git/objects/info/alternates").write_bytes(os.fsencode(objects) + b"\n")
+        scratch, own = Target(folder), folder / ".git"
+        if self._checkout_config is None:  # Git finds out what the file system can do, and once is enough.
+            as_files = {"GIT_DEFAULT_REF_FORMAT": "files"}  # The evaluator's own git library may not know reftable.
+            scratch.text("init", "--quiet", "--template=", f"--object-format={self.object_format}", env=as_files)
+            self._checkout_config = (own / "config").read_bytes()
+        else:
+            own.mkdir()
+            (own / "config").write_bytes(self._checkout_config)
+        furnish_git_folder(own, tree, self._index_of(tree), self.git_folder / "objects", self.object_format)
         if as_copy:
             quickly = ("--quiet", "--revs", "--window=0", "--compression=0", "--threads=1")
             scratch.text("pack-objects", *quickly, ".git/objects/pack/pack", stdin=f"{tree}\n".encode())
-            alternates.unlink()
-        name = "ledger <ledger@ledger.invalid> 0 +0000"
-        commit = f"tree {tree}\nauthor {name}\ncommitter {name}\n\nThe code under test\n".encode()
-        (folder / ".git/HEAD").write_text(
-            scratch.text("hash-object", "-w", "-t", "commit", "--stdin", stdin=commit) + "\n"
-        )
-        scratch.text("read-tree", tree)
+            (own / "objects/info/alternates").unlink()
 
     @contextmanager
-    def private_index(self) -> Iterator[dict[str, str]]:
-        """Yield the variables that make git use a temporary index in place of the user's."""
+    def private_index(self, tree: str | None = None) -> Iterator[dict[str, str]]:
+        """Yield the variables that make git use a temporary index in place of the user's. It may start with a tree."""
         with tempfile.TemporaryDirectory(prefix="ledger-index-") as folder:
+            if tree is not None:
+                Path(folder, "index").write_bytes(self._index_of(tree))
             yield {"GIT_INDEX_FILE": f"{folder}/index"}
 
     @contextmanager
     def neutral(self) -> Iterator["Target"]:
         """Yield this repository's objects without its refs, index, attributes or preferences. Name them by id."""
-        with neutral_folder(self._objects, self._object_format, lender=self._git_folder) as variables:
+        with neutral_folder(self._objects, self.object_format, lender=self.git_folder) as variables:
             yield Target(self.root, variables, SETTINGS)
 
     @contextmanager
@@ -275,24 +297,48 @@ class Target:
             raise InputError("patch_failed", message, "Nothing was signed. `git fsck` may name a malformed tree.")
         return patch
 
+    def _compared(self, old: str, new: str, *command: str, specs: Sequence[str] = ()) -> str:
+        """Run a command on two trees. What it says of two ids cannot change, so a short answer is remembered."""
+        arguments = (*command, old, new, "--", *specs)
+        if (answer := self._answers.get(arguments)) is None:
+            answer = self.text(*arguments)
+            if _OBJECT_ID.fullmatch(old) and _OBJECT_ID.fullmatch(new) and len(answer) <= _MAX_ANSWER_BYTES:
+                _remember(self._answers, arguments, answer, _MAX_ANSWERS)
+        return answer
+
+    def _index_of(self, tree: str) -> bytes:
+        if (index := self._indexes.get(tree := self._id(tree))) is None:
+            with self.private_index() as env:
+                self.text(*_PLAIN_INDEX, "read-tree", tree, env=env)
+                index = Path(env["GIT_INDEX_FILE"]).read_bytes()
+            _remember(self._indexes, tree, index, _MAX_INDEXES)
+        return index
+
     def _id(self, name: str) -> str:
         return name if _OBJECT_ID.fullmatch(name) else self.text("rev-parse", "--verify", "--end-of-options", name)
 
     @cached_property
-    def _git_folder(self) -> Path:
+    def git_folder(self) -> Path:
+        """The git folder that all worktrees share."""
         return common_git_folder(self.root)
 
     @cached_property
-    def _object_format(self) -> str:
+    def object_format(self) -> str:
         return self.text("rev-parse", "--show-object-format")
 
     @property
     def _objects(self) -> Path:
-        return Path(self.variables.get("GIT_OBJECT_DIRECTORY") or self._git_folder / "objects")
+        return Path(self.variables.get("GIT_OBJECT_DIRECTORY") or self.git_folder / "objects")
 
     @property
     def _anchors(self) -> AnchorStore:
-        return AnchorStore(self._git_folder / "ledger-anchors", self.root, self._objects, self._object_format)
+        return AnchorStore(self.git_folder / "ledger-anchors", self.root, self._objects, self.object_format)
+
+
+def _remember(memory: dict[_Key, _Value], key: _Key, value: _Value, most: int) -> None:
+    if len(memory) >= most:
+        memory.clear()  # Unlike dropping the oldest, this is safe while other threads add to it.
+    memory[key] = value
 
 
 def head_commit() -> str | None:

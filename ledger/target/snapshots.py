@@ -56,7 +56,8 @@ def snapshot(target: Target, exclude: Sequence[Path] = ()) -> WorkingTree:
         # Submodules are named too, since `git add` may pass over one that has moved if its `ignore` setting is `all`.
         added = [*(name for name in untracked if name not in strays), *checked_out_submodules(target, entries)]
         names = b"".join(os.fsencode(name) + b"\0" for name in added)
-        target.text(*plain, "update-index", "--add", "-z", "--stdin", stdin=names, env=env)
+        if names:
+            target.text(*plain, "update-index", "--add", "-z", "--stdin", stdin=names, env=env)
         tree = target.text(*plain, "write-tree", env=env)
     return WorkingTree(tree, list(dict.fromkeys(strays.values())), list(_warnings(target, entries, inside)))
 
