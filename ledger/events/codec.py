@@ -51,7 +51,7 @@ def encode(envelope: Mapping[str, Any], data: Mapping[str, Any], in_force: int =
             declared.model.model_validate(stored)
         except ValidationError as failure:
             field = ".".join(map(str, failure.errors()[0]["loc"])) or "data"
-            raise needs_upgrade(f"That {field:.120} in {event_type}", in_force) from None
+            raise needs_upgrade(f"The field {field:.120} of {event_type}", in_force) from None
     return msgspec.json.format(msgspec.json.encode({"format": in_force, **envelope, "data": stored})) + b"\n"
 
 
