@@ -7,7 +7,6 @@ from urllib.parse import unquote
 import pytest
 
 import ledger
-from ledger import Ledger
 from ledger.events.formats import LATEST
 from tests.cli.test_cli import parse
 from tests.support.tools import ROOT
@@ -71,10 +70,8 @@ def test_the_python_example_runs(project, capsys):
         exec(example, {})
     assert [line.split()[0] for line in capsys.readouterr().out.splitlines()] == ["H1", "better", "no_work"]
 
-    tables = page[page.index("| direction |") :]
-    methods, others = (re.findall(r"`(\w+)`", table) for table in tables.split("| To | Use |"))
-    assert [name for name in methods if not hasattr(Ledger, name)] == []
-    assert [name for name in others if name not in ledger.__all__] == []
+    named = re.findall(r"`(\w+)`", page[page.index("## Find the right method") :])
+    assert set(named) - set(ledger.__all__) == set()
 
 
 def test_the_format_lists_every_event_type():

@@ -32,7 +32,7 @@ def init(session: Session, goal: str, name: str | None, agent: bool) -> None:
         {"ledger": ledger_id, "path": str(book.path), "actor": founder.name, "fingerprint": founder.fingerprint},
         f"Started ledger {ledger_id[:12]} in {book.path}",
         f"You are {founder.name}, signing with {book.key_path}. Keep a copy of that key.",
-        "Next: ledger objective set NAME --metric METRIC --minimize|--maximize",
+        "Next: ledger objective set NAME --metric METRIC --minimize|--maximize --command CMD",
     )
 
 
