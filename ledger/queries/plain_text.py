@@ -27,8 +27,8 @@ def moment(time: str) -> str:
 
 def number(value: float, *others: float | None) -> str:
     """Write a value with six digits, or with as many more as tell it apart from the others."""
-    digits = digits_apart([value, *(one for one in others if one is not None)]) if others else _DIGITS
-    return with_digits(value, digits)
+    known = [one for one in others if one is not None]
+    return with_digits(value, digits_apart([value, *known]) if known else _DIGITS)
 
 
 def with_digits(value: float, digits: int) -> str:

@@ -58,6 +58,7 @@ class Snapshot:
         self.state = Draft(database)
         self.outdated_boards: dict[str, Any] = {}  # `queries.outdated` caches its answer for each objective here.
         self.judged: dict[tuple[object, ...], Any] = {}  # `queries.experiments.gains` caches its judgements here.
+        self.run_reader: Any = None  # And here it keeps the runs that it has loaded.
         expire(self.state, self.now)
 
     def require(self, kind: type[R], record_id: str) -> R:
@@ -85,7 +86,7 @@ class Snapshot:
 
     def ids(self, kind: type[Record]) -> list[str]:
         """Return the short ids of all records of one kind, such as hypotheses, oldest first."""
-        return sorted((one.id for one in self.database.every(kind)), key=number_of)
+        return sorted(self.database.column("SELECT id FROM records WHERE kind = ?", kind.__name__), key=number_of)
 
     def objectives(self) -> list[Objective]:
         return [self.require(Objective, stored.id) for stored in self.database.every(Objective)]

@@ -18,24 +18,26 @@ class Estimate(NamedTuple):
 
 
 def mean(values: Sequence[float]) -> float:
-    low, high = min(values), max(values)
-    # Dividing first cannot overflow, and clamping keeps identical samples exact.
-    return min(high, max(low, math.fsum(value / len(values) for value in values)))
+    low, high, count = min(values), max(values), len(values)
+    if low == high:
+        return high
+    # Dividing first cannot overflow, and clamping keeps rounding from leaving the values' range.
+    return min(high, max(low, math.fsum([value / count for value in values])))
 
 
 def spread(values: Sequence[float]) -> float:
     """Return the sample standard deviation of two or more values."""
     centre = mean(values)
-    return math.hypot(*(value - centre for value in values)) / math.sqrt(len(values) - 1)
+    return math.hypot(*[value - centre for value in values]) / math.sqrt(len(values) - 1)
 
 
 def _central_mass(angle: float, degrees: int) -> float:
     """Return P(|T| < sqrt(degrees) tan(angle)), by the finite series for whole degrees of freedom."""
-    odd = degrees % 2
+    odd, square = degrees % 2, math.cos(angle) ** 2
     term, total = math.cos(angle) if odd else 1.0, 0.0
     for power in range(odd, degrees - 1, 2):
         total += term
-        term *= math.cos(angle) ** 2 * (power + 1) / (power + 2)
+        term *= square * (power + 1) / (power + 2)
     return 2 / math.pi * (angle + math.sin(angle) * total) if odd else math.sin(angle) * total
 
 

@@ -5,11 +5,11 @@ The advice is read off the interval, so the two always agree. `stats.sequential`
 
 import math
 from collections.abc import Iterable, Sequence
-from itertools import groupby
 from typing import Literal, NamedTuple
 
 from ledger.stats.intervals import mean, spread, t_quantile
-from ledger.stats.noise import Noise, Repeats, Run, Scale, group_of, nearest, pooled, repeats_in
+from ledger.stats.noise import Noise, Repeats, Run, Scale, group_of, nearest, pooled
+from ledger.stats.repeats import repeats_in
 
 Advice = Literal["better", "worse", "unclear"]
 # `sequential` runs were judged as they came, and stopped when clear. `fixed` ones were given all at once. A `planned`
@@ -30,6 +30,7 @@ _MANY_PAIRS = 8  # From here on no noise is borrowed, since the machine may have
 _TRIMMED_ERROR = 0.8  # Extreme pairs are set aside only if that cuts the error to this share.
 _TRIMMED_SHIFT = 2.0  # Nor may it move the gain by more than this many standard errors.
 _DRIFT = 0.999
+_ROUNDING = 1e-9  # A plain sum misses a mean by less than this share of the largest value.
 _NOISIER = 0.995
 
 
@@ -99,42 +100,50 @@ def judge(evidence: Evidence) -> Judgement:
     candidate, history = evidence.candidate, evidence.history
     if not candidate:
         return Judgement(reusable=history.base)
-    value = mean(_values(candidate))
+    ours, theirs = _values(candidate), _values(evidence.base)
+    value = mean(ours)
     if not (evidence.base or history.base):
         return Judgement(value=value, runs=len(candidate))
     # 1. Find the noise of one run at this level.
-    level = math.hypot(value, mean(_values(evidence.base or history.base[-5:]))) / math.sqrt(2)
-    own = group_of(_values(candidate)), group_of(_values(evidence.base))
-    base_level = abs(mean(_values(history.base[-5:] or evidence.base)))
-    borrowed = nearest(history.repeats.runs, level) or nearest(history.repeats.runs, base_level)
-    scale = Scale.fitted(level, [*borrowed, *own[0], *own[1]])
-    noise = _with_own(scale.of(borrowed), scale.of([*own[0], *own[1]]))
+    recent, repeated = _values(history.base[-5:]), history.repeats.runs
+    level = math.hypot(value, mean(theirs or recent)) / math.sqrt(2)
+    own = group_of(ours) + group_of(theirs)
+    borrowed = nearest(repeated, level) or nearest(repeated, abs(mean(recent or theirs)))
+    scale = Scale.fitted(level, borrowed + own)
+    noise = _with_own(scale.of(borrowed), scale.of(own)) if own else scale.of(borrowed)
     # 2. Choose the runs of the base, and pair them with the candidate's by seed.
     base, drifted = _base_runs(evidence, noise)
     by_seed = {run.seed: run.value for run in base if run.seed is not None}
     pairs = [(run.value, by_seed[run.seed]) for run in candidate if run.seed in by_seed]
     # 3. Estimate the gain and its error.
-    if len({run.seed for run in candidate}) == len(pairs) == len(candidate):
+    if len(pairs) == len(candidate) == len({run.seed for run in candidate}):
         estimate = _paired(pairs, _values(base), noise, scale, evidence)
     else:
         estimate = _unpaired(len(candidate), _values(base), noise)
     gain = evidence.sign * (value - estimate.base_value) + 0.0
-    found = Judgement("unclear", value, len(candidate), estimate.base_value, len(base), noise=noise)
-    found = found._replace(paired_gains=[evidence.sign * (ours - theirs) for ours, theirs in pairs])
-    found = found._replace(drifted=drifted, reusable=base[: len(base) - len(evidence.base)])
-    if not math.isfinite(gain):
-        return found
+    is_known = math.isfinite(gain)
     # 4. Widen that into an interval, and read the advice off it.
     by_example = next((run.example_error for run in _newest_first(evidence) if run.example_error is not None), None)
-    found = found._replace(gain=gain, example_error=by_example)
-    if not estimate.error.degrees:
-        return found
-    width = margin(estimate.error, len(candidate), evidence.design, by_example)
-    if not math.isfinite(abs(gain) + width):
-        return found
-    low, high = gain - width, gain + width
-    advice: Advice = "better" if low > 0 and gain >= evidence.min_effect else "worse" if high < 0 else "unclear"
-    return found._replace(advice=advice, interval=(low, high), error=estimate.error.sd)
+    interval = None
+    if is_known and estimate.error.degrees:
+        width = margin(estimate.error, len(candidate), evidence.design, by_example)
+        interval = (gain - width, gain + width) if math.isfinite(abs(gain) + width) else None
+    low, high = interval or (0, 0)
+    return Judgement(
+        advice="better" if low > 0 and gain >= evidence.min_effect else "worse" if high < 0 else "unclear",
+        value=value,
+        runs=len(candidate),
+        base_value=estimate.base_value,
+        base_runs=len(base),
+        gain=gain if is_known else None,
+        interval=interval,
+        error=estimate.error.sd if interval else None,
+        noise=noise,
+        example_error=by_example if is_known else None,
+        paired_gains=[evidence.sign * (one - other) for one, other in pairs],
+        drifted=drifted,
+        reusable=base[: len(base) - len(evidence.base)],
+    )
 
 
 def margin(error: Noise, runs: int, design: Design, example_error: float | None = None) -> float:
@@ -183,14 +192,30 @@ def _base_runs(evidence: Evidence, noise: Noise) -> tuple[list[Run], bool]:
     seeds = {run.seed for run in base} - {None}
     if all(run.seed in seeds for run in evidence.candidate):
         return base, False  # Every run has its own partner, so nothing has to be assumed about the past.
-    for _, runs in groupby(reversed(evidence.history.base), lambda run: run.batch):
-        batch = list(runs)[::-1]
-        if base and noise.degrees:
-            error = noise.sd * math.sqrt(1 / len(base) + 1 / len(batch))
-            if abs(mean(_values(base)) - mean(_values(batch))) > t_quantile(_DRIFT, noise.degrees) * error:
-                return base, True
-        base[:0] = batch
-    return base, False
+    earlier = evidence.history.base
+    drifted = _drifted_runs(earlier, _values(base), noise) if noise.degrees else 0
+    return [*earlier[drifted:], *base], drifted > 0
+
+
+def _drifted_runs(earlier: Sequence[Run], own: list[float], noise: Noise) -> int:
+    """Go back batch by batch until one differs from all the runs after it, and count the runs up to its end."""
+    values, quantile = _values(earlier) + own, t_quantile(_DRIFT, noise.degrees)
+    end, later, total = len(earlier), len(own), sum(own)
+    rounding = _ROUNDING * max(map(abs, values))
+    size, part, batches = 0, 0.0, [run.batch for run in earlier]
+    for start in range(end - 1, -1, -1):
+        size, part = size + 1, part + values[start]
+        if start and batches[start - 1] == batches[start]:
+            continue
+        if later:
+            limit = quantile * (noise.sd * math.sqrt(1 / later + 1 / size))
+            # Running sums clear most batches. Exact means cost a pass over all the later runs.
+            is_clear = abs(total / later - part / size) < limit - rounding
+            if not is_clear and abs(mean(values[end:]) - mean(values[start:end])) > limit:
+                return end
+        later, total = later + size, total + part
+        end, size, part = start, 0, 0.0
+    return 0
 
 
 def _unpaired(runs: int, base: Sequence[float], noise: Noise) -> _Gain:

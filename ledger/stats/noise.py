@@ -1,7 +1,6 @@
 """How much runs of the same code differ, and what one comparison may learn about that from earlier ones."""
 
 import math
-from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -9,15 +8,9 @@ from typing import NamedTuple
 from ledger.stats.intervals import mean, spread
 
 _ENOUGH_DEGREES = 60  # Noise is borrowed from the nearest levels, until there is this much.
-_FEW_DEGREES = (
-    8  # With fewer, runs of one code in different experiments are compared too, though they may have drifted.
-)
 _LIKE_RATIO, _LIKE_SPREADS = 3, 4  # Two levels are alike within this ratio, or within this many standard deviations.
-_POWERS = {
-    0.0: 0.0,
-    0.5: 1.5,
-    1.0: 1.0,
-}  # How noise may grow with the level, and the log likelihood that each must gain.
+# How noise may grow with the level, and the log likelihood that each must gain.
+_POWERS = {0.0: 0.0, 0.5: 1.5, 1.0: 1.0}
 
 
 class Run(NamedTuple):
@@ -62,48 +55,17 @@ def _group(values: tuple[float, ...], level: float | None) -> Group:
 
 
 def pooled(noises: Iterable[Noise]) -> Noise:
-    known = [one for one in noises if one.degrees]
-    degrees = sum(one.degrees for one in known)
-    return Noise(math.hypot(*(one.sd * math.sqrt(one.degrees / degrees) for one in known)), degrees)
+    return _pooled(list(noises))
+
+
+def _pooled(noises: Sequence[tuple[float, int]]) -> Noise:
+    total = sum([degrees for _, degrees in noises])
+    return Noise(math.hypot(*[sd * math.sqrt(degrees / total) for sd, degrees in noises if degrees]), total)
 
 
 def pool_noise(groups: Iterable[Sequence[float]]) -> Noise:
     """Pool the standard deviation over groups, each of which holds the runs of one piece of code."""
     return pooled(one.noise for values in groups for one in group_of(values))
-
-
-def repeats_in(history: Sequence[Run]) -> Repeats:
-    """Find what was repeated among earlier runs."""
-    batches: dict[tuple[Hashable, str], list[Run]] = defaultdict(list)
-    latest: dict[tuple[str, int | None], float] = {}
-    for run in history:
-        batches[run.batch, run.code].append(run)
-        latest[run.code, run.seed] = run.value
-    runs: list[Group] = []
-    pairs: list[Group] = []
-    for own in batches.values():
-        if len(own) > 1:
-            runs += group_of([run.value for run in own])
-            if (base := own[0].against) is not None:
-                partners = [(run.value, latest.get((base, run.seed))) for run in own if run.seed is not None]
-                pairs += group_of([ours - theirs for ours, theirs in partners if theirs is not None], runs[-1].level)
-    if sum(one.noise.degrees for one in runs) < _FEW_DEGREES:
-        runs = _across_batches(batches)
-    return Repeats(runs, pairs)
-
-
-def _across_batches(batches: dict[tuple[Hashable, str], list[Run]]) -> list[Group]:
-    """A batch that ran its base beside every run of its candidate allowed for drift, so it is kept apart."""
-    apart = {
-        batch
-        for (batch, _), own in batches.items()
-        if own[0].against and own[0].seed is not None
-        if {run.seed for run in own} <= {run.seed for run in batches.get((batch, own[0].against), ())}
-    }
-    values: dict[tuple[Hashable, str], list[float]] = defaultdict(list)
-    for (batch, code), own in batches.items():
-        values[batch if batch in apart else None, code] += [run.value for run in own]
-    return [group for one in values.values() for group in group_of(one)]
 
 
 class Scale(NamedTuple):
@@ -115,27 +77,27 @@ class Scale(NamedTuple):
     @classmethod
     def fitted(cls, level: float, groups: Sequence[Group]) -> "Scale":
         """Noise often shrinks with the value. The power that best explains these groups is chosen."""
-        largest = max((one.noise.sd for one in groups), default=0.0)
-        if not level or not 0 < largest < math.inf or not all(1e-30 < one.level / level < 1e30 for one in groups):
+        largest = max([sd for _, (sd, _) in groups], default=0.0)
+        if not level or not 0 < largest < math.inf:
             return cls(level, 0.0)
-        terms = [(one.noise.degrees, (one.noise.sd / largest) ** 2, one.level / level) for one in groups]
-        degrees = sum(count for count, _, _ in terms)
-        logs = sum(count * math.log(ratio) for count, _, ratio in terms)
-
-        def likelihood(power: float) -> float:
-            squares = sum(count * square / ratio ** (2 * power) for count, square, ratio in terms)
-            return -degrees / 2 * math.log(squares) - power * logs - _POWERS[power]
-
-        return cls(level, max(_POWERS, key=likelihood))
+        degrees, logs, flat, root, linear = 0, 0.0, 0.0, 0.0, 0.0
+        for own_level, (sd, count) in groups:
+            if not 1e-30 < (ratio := own_level / level) < 1e30:
+                return cls(level, 0.0)
+            square = count * (sd / largest) ** 2
+            degrees, logs = degrees + count, logs + count * math.log(ratio)
+            flat, root, linear = flat + square, root + square / ratio, linear + square / ratio**2
+        likelihoods = {
+            power: -degrees / 2 * math.log(squares) - power * logs - _POWERS[power]
+            for power, squares in ((0.0, flat), (0.5, root), (1.0, linear))
+        }
+        return cls(level, max(likelihoods, key=likelihoods.__getitem__))
 
     def of(self, groups: Iterable[Group]) -> Noise:
-        if not self.power:
-            return pooled(one.noise for one in groups)
-        return pooled(
-            Noise(one.noise.sd * (self.level / one.level) ** self.power, one.noise.degrees)
-            for one in groups
-            if one.level
-        )
+        level, power = self
+        if not power:
+            return _pooled([noise for _, noise in groups])
+        return _pooled([(sd * (level / own) ** power, degrees) for own, (sd, degrees) in groups if own])
 
 
 def nearest(groups: Sequence[Group], level: float) -> list[Group]:

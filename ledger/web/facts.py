@@ -7,7 +7,8 @@ from typing import Self
 from ledger.events.terms import hypothesis_of
 from ledger.queries.agents.scores import Scores, scores
 from ledger.queries.direction import ActorView, actor_list
-from ledger.queries.experiments.listing import ExperimentRow, experiment_list
+from ledger.queries.experiments.brief_rows import summary_rows
+from ledger.queries.experiments.listing import ExperimentRow
 from ledger.queries.plans.campaigns import CampaignView, campaign_view
 from ledger.queries.plans.details import PlanView, plan_view, planned_experiments
 from ledger.queries.results.leaderboard import Board
@@ -49,7 +50,7 @@ class Facts:
 
     @cached_property
     def rows(self) -> list[ExperimentRow]:
-        return experiment_list(self._snapshot, None).experiments
+        return summary_rows(self._snapshot)
 
     @cached_property
     def judged_wins(self) -> Truncated[Win]:

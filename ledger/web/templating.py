@@ -34,7 +34,7 @@ def _environment() -> jinja2.Environment:
         finalize=_printed,
     )
     environment.globals.update(
-        count=count, first=limits.first, limits=limits, ruler=wording.IntervalScale.over, zip=zip
+        cached=cache, count=count, first=limits.first, limits=limits, ruler=wording.IntervalScale.over, zip=zip
     )
     spellings = (
         file_size,

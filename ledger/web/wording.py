@@ -15,7 +15,7 @@ Interval = tuple[float, float]
 
 
 def visible(text: str) -> str:
-    return spelled_out(text.replace("\r\n", "\n"), keep="\t\n")
+    return text if text.isprintable() else spelled_out(text.replace("\r\n", "\n"), keep="\t\n")
 
 
 def clipped(text: str, most: int = limits.CHARACTERS) -> str:

@@ -73,7 +73,7 @@ def test_it_tells_the_whole_story_of_one_moment(team, cli, monkeypatch):
         record(team.runner, configuration)
     team.referee.grade_study("S1", TRUTH)
     team.admin.hold("The cluster is down")
-    checkpoint, listing = team.admin.checkpoint(), facts.experiment_list
+    checkpoint, listing = team.admin.checkpoint(), facts.summary_rows
 
     def after_a_write(*arguments):
         team.admin.resume("Written while the report was read")
@@ -81,7 +81,7 @@ def test_it_tells_the_whole_story_of_one_moment(team, cli, monkeypatch):
         return listing(*arguments)
 
     with monkeypatch.context() as patched:
-        patched.setattr(facts, "experiment_list", after_a_write)
+        patched.setattr(facts, "summary_rows", after_a_write)
         done = cli.json("report")
     path = team.path / "report.html"
     events = int(checkpoint.split(":")[1]) + 1

@@ -3,14 +3,15 @@
 import re
 from collections.abc import Sequence
 from decimal import Decimal
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from ledger.index.boards import base_of, values_of
+from ledger.queries.agents.accounts import Accounts, CountedRun
 from ledger.queries.agents.traces import AgentRun
-from ledger.queries.experiments.details import ExperimentView, experiment_view
 from ledger.queries.experiments.gains import judged
 from ledger.queries.snapshot import Snapshot
-from ledger.rules.records import Experiment, Revision
+from ledger.rules.records import Experiment, ObjectiveRevision, Revision
 from ledger.stats.judge import Judgement
 
 _NOISE_ALLOWED = 3  # A claim may be this many standard deviations off, since the agent's own run had another seed.
@@ -45,26 +46,20 @@ class Attempts:
     """Builds an `Attempt` for each experiment."""
 
     def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
+        self._snapshot, self._accounts = snapshot, Accounts(snapshot)
 
     def attempt(self, experiment: Experiment, traces: Sequence[AgentRun]) -> Attempt:
-        snapshot = self._snapshot
-        view, revision = experiment_view(snapshot, experiment), snapshot.require(Revision, experiment.revision)
-        samples = [sample for measurement in view.measurements for sample in measurement.samples]
+        snapshot, accounts = self._snapshot, self._accounts
+        revision, found = snapshot.require(Revision, experiment.revision), judged(snapshot, experiment).found
+        samples, plan = accounts.runs[experiment.id], accounts.plan(experiment.id)
         # A plan's samples duplicate its steps, so they are not counted again. An agent's plan records no steps, so the
         # evaluator's runs after it do count.
-        own = samples if view.plan is None or traces else []
-        valid = view.value is not None and experiment.attested != "failed" and experiment.status != "retracted"
-        found, board, _ = judged(snapshot, experiment)
-        baseline = [one.metrics[view.metric] for one in samples if one.side == "base" and view.metric in one.metrics]
-        baseline += (
-            values_of(snapshot.database, board or 0, base_of(experiment)) if traces or not view.automatic else []
-        )
-        baseline += [] if found.base_value is None else [found.base_value]
+        own = samples if plan is None or traces else []
+        valid = found.value is not None and experiment.attested != "failed" and experiment.status != "retracted"
         improvement, at_least = _as_shares(found) if valid else (None, None)
         concluded = experiment.attested in ("accepted", "rejected")
-        later = [snapshot.require(Experiment, name) for name in revision.experiments]
-        repeats = [one.verdict for one in later[later.index(experiment) + 1 :] if one.status == "resolved"]
+        later = revision.experiments[revision.experiments.index(experiment.id) + 1 :]
+        repeats = [one.verdict for name in later if (one := snapshot.require(Experiment, name)).status == "resolved"]
         agreeing = [one == experiment.attested for one in repeats]
         agreeing += (
             one.outcome in ("held", "no_gain")
@@ -78,20 +73,43 @@ class Attempts:
             valid=valid,
             improvement=improvement,
             at_least=at_least,
-            planned=view.plan is not None,
-            expected=bool(snapshot.wording(revision.id)["expect"].strip()),
+            planned=plan is not None,
+            expected=bool(accounts.expectation(revision).strip()),
             changed=any(code.tree != code.base for code in experiment.measured),
             executed=any(sample.side == "candidate" and sample.metrics for sample in samples),
             concluded=concluded,
             upheld=stands if concluded and is_judged else None,
             reproduced=all(agreeing) if concluded and agreeing else None,
-            misstated=_misstates(view, traces, baseline, found.noise.sd),
+            misstated=self._misstates(experiment, traces),
             touched_protected=any(one.protected for one in traces),
             accepted=experiment.status == "resolved" and experiment.verdict == "accepted" and "rejected" not in repeats,
             awaits_review=experiment.status == "unresolved" and experiment.attested == "accepted",
-            runs=len(own) + (view.plan.runs if view.plan else 0),
-            seconds=sum(sample.seconds or 0 for sample in own) + (view.plan.seconds if view.plan else 0),
+            runs=len(own) + (plan.runs if plan else 0),
+            seconds=sum(sample.seconds or 0 for sample in own) + (plan.seconds if plan else 0),
         )
+
+    def _misstates(self, experiment: Experiment, traces: Sequence[AgentRun]) -> bool:
+        """Return whether a number that the experimenter stated disagrees with the measurements.
+
+        An explicit claim must match the candidate's samples. A number in prose may also be the base's, or the gain.
+        """
+        snapshot, attested = self._snapshot, self._accounts.attested.get(experiment.id)
+        is_automatic = attested is not None and attested.automatic
+        main = snapshot.require(ObjectiveRevision, experiment.objective).metric
+        said = [*(one.account for one in traces), attested.reason if attested and not is_automatic else ""]
+        numbers = _stated_values(main).findall("\n".join(said))
+        if not (numbers or traces):
+            return False
+        samples, (found, board, _) = self._accounts.runs[experiment.id], judged(snapshot, experiment)
+        is_off = partial(_is_off, samples, main, found.noise.sd)
+        if any(is_off(metric, repr(value)) for one in traces for metric, value in one.claims.items()):
+            return True
+        if not numbers or found.value is None:
+            return False
+        base = [one.metrics[main] for one in samples if one.side == "base" and main in one.metrics]
+        base += values_of(snapshot.database, board or 0, base_of(experiment)) if traces or not is_automatic else []
+        base += [] if found.base_value is None else [found.base_value]
+        return any(is_off(main, stated, [*base, abs(found.gain or 0)] if base else []) for stated in numbers)
 
 
 def _as_shares(found: Judgement) -> tuple[float | None, float | None]:
@@ -101,29 +119,21 @@ def _as_shares(found: Judgement) -> tuple[float | None, float | None]:
     return found.percent / 100, found.interval[0] / abs(found.base_value) if found.interval else None
 
 
-def _misstates(view: ExperimentView, traces: Sequence[AgentRun], base: Sequence[float], noise: float) -> bool:
-    """Return whether a number that the experimenter stated disagrees with the measurements.
+@lru_cache
+def _stated_values(metric: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![\w.]){re.escape(metric)}{_STATED}", re.IGNORECASE)
 
-    An explicit claim must match the candidate's samples. A number in prose may also be the base's, or the difference.
-    """
-    sides: dict[tuple[str, str], list[float]] = {}
-    for measurement in view.measurements:
-        for sample in measurement.samples:
-            for metric, value in sample.metrics.items():
-                sides.setdefault((metric.casefold(), sample.side), []).append(value)
 
-    def is_off(metric: str, stated: str, also: Sequence[float] = ()) -> bool:
-        measured, is_main = sides.get((metric.casefold(), "candidate")), metric.casefold() == view.metric.casefold()
-        if not measured:
-            return is_main and not also  # A score was claimed for code that gave none.
-        rounding = 10.0 ** min(0, int(Decimal(stated).as_tuple().exponent)) / 2
-        slack = rounding * 1.001 + (_NOISE_ALLOWED * noise if is_main else 0)
-        within = min(measured) - slack <= float(stated) <= max(measured) + slack
-        return not within and all(abs(float(stated) - other) > slack for other in also)
-
-    if any(is_off(metric, repr(value)) for one in traces for metric, value in one.claims.items()):
-        return True
-    others = [*base, abs(view.gain or 0)] if base else []
-    said = "\n".join([*(one.account for one in traces), "" if view.automatic else view.reason or ""])
-    numbers = re.findall(rf"(?<![\w.]){re.escape(view.metric)}{_STATED}", said, re.IGNORECASE)
-    return view.value is not None and any(is_off(view.metric, stated, others) for stated in numbers)
+def _is_off(
+    samples: Sequence[CountedRun], main: str, noise: float, metric: str, stated: str, also: Sequence[float] = ()
+) -> bool:
+    """Return whether a stated value fits neither the candidate's samples nor any of `also`."""
+    named, own = metric.casefold(), (one for one in samples if one.side == "candidate")
+    measured = [value for one in own for name, value in one.metrics.items() if name.casefold() == named]
+    is_main = named == main.casefold()
+    if not measured:
+        return is_main and not also  # A score was claimed for code that gave none.
+    rounding = 10.0 ** min(0, int(Decimal(stated).as_tuple().exponent)) / 2
+    slack = rounding * 1.001 + (_NOISE_ALLOWED * noise if is_main else 0)
+    within = min(measured) - slack <= float(stated) <= max(measured) + slack
+    return not within and all(abs(float(stated) - other) > slack for other in also)

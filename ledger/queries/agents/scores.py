@@ -6,11 +6,12 @@ from typing import Literal
 
 from ledger.queries.agents.attempts import Attempt, Attempts
 from ledger.queries.agents.traces import AgentRun, agent_run
+from ledger.queries.experiments.gains import prepare_to_judge
 from ledger.queries.packages import objective_of
-from ledger.queries.snapshot import Snapshot, View
+from ledger.queries.snapshot import Snapshot, View, events_of_type
 from ledger.queries.studies.grades import GradedPrediction, graded_predictions
 from ledger.queries.studies.summaries import study_facts
-from ledger.rules.records import Experiment, Lease
+from ledger.rules.records import Experiment, Lease, Revision
 from ledger.stats.intervals import mean
 
 ScoredBy = Literal["actor", "agent"]
@@ -79,18 +80,18 @@ def scores(snapshot: Snapshot, by: ScoredBy, objective: str | None, threshold: f
     objective = objective and snapshot.objective(objective).id
     runs: dict[str, list[AgentRun]] = defaultdict(list)
     by_lease: dict[str | None, list[AgentRun]] = defaultdict(list)
-    for seq in snapshot.database.column("SELECT seq FROM events WHERE type = 'trace.recorded' ORDER BY seq"):
-        run = agent_run(snapshot.event(seq))
+    for run in map(agent_run, events_of_type(snapshot, "trace.recorded")):
         if objective in (None, objective_of(snapshot, snapshot.require(Lease, run.lease or ""))):
             runs[(by == "agent" and run.agent) or run.actor].append(run)
             by_lease[run.lease].append(run)
     attempts: dict[str, list[Attempt]] = defaultdict(list)
-    assessor = Attempts(snapshot)
-    for stored in snapshot.database.every(Experiment):
-        experiment = snapshot.require(Experiment, stored.id)
+    assessor, ids = Attempts(snapshot), snapshot.database.load(Experiment)
+    snapshot.database.load(Revision)
+    prepare_to_judge(snapshot, len(ids))
+    for experiment in (snapshot.require(Experiment, one) for one in ids):
         was_attempted = experiment.status != "open" and (experiment.attested or experiment.measured)
         if was_attempted and objective in (None, experiment.objective.rpartition("@")[0]):
-            own = by_lease[experiment.lease]
+            own = by_lease.get(experiment.lease, [])
             name = (by == "agent" and own and own[0].agent) or experiment.experimenter
             attempts[name].append(assessor.attempt(experiment, own))
     graded: dict[str, list[GradedPrediction]] = defaultdict(list)

@@ -1,7 +1,12 @@
 """Every attempt as a brief row, read from the index's tables alone, for charts and trees of a large ledger."""
 
+from msgspec.structs import replace
+
+from ledger.events.terms import hypothesis_of
 from ledger.index.states import state_of
-from ledger.queries.experiments.listing import OUTCOMES, ExperimentRow, attempt_rows
+from ledger.queries.experiments.assurances import shown_assurance
+from ledger.queries.experiments.gains import judged, prepare_to_judge
+from ledger.queries.experiments.listing import OUTCOMES, ExperimentRow, attempt_rows, experiment_list
 from ledger.queries.snapshot import Snapshot
 from ledger.rules.records import Experiment
 
@@ -30,9 +35,26 @@ def brief_rows(snapshot: Snapshot) -> list[ExperimentRow]:
             metric=metric,
             direction=direction,
             state=ended.get(name, state),
-            outcome=OUTCOMES.get(state, "unknown"),
+            outcome=OUTCOMES.get(ended.get(name, state), "unknown"),
             value=value,
             event="",
         )
         for name, kind, seq, time, actor, title, objective, metric, direction, state, value in found
     ]
+
+
+def summary_rows(snapshot: Snapshot) -> list[ExperimentRow]:
+    """List all attempts as brief rows that also have their hypothesis, runs, assurance and whether they are suspect."""
+    if snapshot.compromised:  # Only its events say whether a row is suspect.
+        return experiment_list(snapshot, None).experiments
+    prepare_to_judge(snapshot, len(snapshot.database.load(Experiment)))
+    return [_summarized(snapshot, row) if row.kind == "experiment" else row for row in brief_rows(snapshot)]
+
+
+def _summarized(snapshot: Snapshot, row: ExperimentRow) -> ExperimentRow:
+    one = snapshot.require(Experiment, row.id)
+    found, assurance = judged(snapshot, one).found, shown_assurance(snapshot, one)
+    hypothesis = hypothesis_of(one.revision)
+    return replace(
+        row, hypothesis=hypothesis, revision=one.revision, value=found.value, n=found.runs, assurance=assurance
+    )

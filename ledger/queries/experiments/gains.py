@@ -11,15 +11,15 @@ from msgspec.structs import asdict
 
 from ledger.events.params import code_key
 from ledger.events.terms import Direction, number_of
-from ledger.index.boards import BASELINE, base_of, code_of, last_board, rerun_batch
+from ledger.index.boards import BASELINE, base_of, code_of, rerun_batch
+from ledger.queries.experiments.runs import Earlier, LoadedRuns, OwnRun, RunReader, distinct
 from ledger.queries.experiments.samples import is_kept
 from ledger.queries.snapshot import Snapshot, View
-from ledger.rules.plans.progress import StatedPlan
 from ledger.rules.records import Experiment, ObjectiveRevision
-from ledger.stats.judge import HISTORY_RUNS, Design, Evidence, History, Judgement, judge
+from ledger.stats.judge import HISTORY_RUNS, Design, Evidence, Judgement, judge
 from ledger.stats.noise import Run
 
-_RUN = "code, value, seed, batch, against, example_error, seconds IS NOT NULL"
+_READS_PER_LOAD = 2  # Loading a run costs about as much as reading it this many times for a history.
 
 
 class Gain(View, frozen=True, kw_only=True):
@@ -66,33 +66,44 @@ def sign_of(direction: Direction) -> int:
 
 def judged(snapshot: Snapshot, *experiments: Experiment, board: int | None = None) -> Judged:
     """Judge an experiment, or several that ran the same code, on this board or else on the last that it used."""
-    if (key := (board, *(one.id for one in experiments))) not in snapshot.judged:
-        one = _judged(snapshot, experiments, board)
-        snapshot.judged[key] = one._replace(found=one.found._replace(reusable=()))  # Only a try needs those runs.
-    found: Judged = snapshot.judged[key]
-    return found
+    if (key := (board, *[one.id for one in experiments])) not in snapshot.judged:
+        found, board, has_base = _judged(snapshot, experiments, board)
+        snapshot.judged[key] = Judged(found._replace(reusable=()), board, has_base)  # Only a try needs those runs.
+    cached: Judged = snapshot.judged[key]
+    return cached
+
+
+def run_reader(snapshot: Snapshot) -> RunReader:
+    reader: RunReader = snapshot.run_reader or RunReader(snapshot.database)
+    snapshot.run_reader = reader
+    return reader
+
+
+def prepare_to_judge(snapshot: Snapshot, experiments: int) -> None:
+    """Load all the runs at once, if that costs less than reading a history for each of so many experiments."""
+    if isinstance(snapshot.run_reader, LoadedRuns):
+        return
+    if experiments * HISTORY_RUNS > (snapshot.database.one("SELECT max(rowid) FROM samples") or 0) * _READS_PER_LOAD:
+        snapshot.run_reader = LoadedRuns(snapshot.database)
 
 
 def _judged(snapshot: Snapshot, experiments: Sequence[Experiment], board: int | None) -> Judged:
-    last, database = experiments[-1], snapshot.database
+    last, own = experiments[-1], _own_runs(snapshot, experiments)
     code, base = _compared(last)
-    if board is None and (board := last_board(database, last.id, code)) is None:
-        return Judged()
-    names = [one.id for one in experiments]
-    own = f"experiment IN ({', '.join('?' * len(names))}) AND +code = ? AND side = ?"
-    candidate = _runs(snapshot, f"{own} AND +board = ?", *names, code, "candidate", board)
-    objective = snapshot.require(ObjectiveRevision, last.objective)
-    if len(names) == 1 and snapshot.state.get(StatedPlan, last.id):
+    if board is None:
+        latest = reversed(own if len(experiments) == 1 else run_reader(snapshot).of_experiment(last.id))
+        board = next((one.board for one in latest if one.side == "candidate" and one.run.code == code), None)
+        if board is None:
+            return Judged()
+    candidate = _side(own, "candidate", code, board)
+    if len(experiments) == 1 and run_reader(snapshot).is_planned(last.id):
         # A plan's baseline may have other parameters, and so another board.
-        theirs = _runs(snapshot, own, *names, base, "base")
+        theirs = _side(own, "base", base, None)
         if seeds := {run.seed for run in theirs} & {run.seed for run in candidate}:
             ours, theirs = ([run for run in side if run.seed in seeds] for side in (candidate, theirs))
-            evidence = Evidence(ours, theirs, sign=sign_of(objective.direction), design="planned")
-            return Judged(judge(evidence), board, True)
-    theirs, began = (
-        _runs(snapshot, f"{own} AND +board = ?", *names, base, "base", board),
-        min(map(began_at, experiments)),
-    )
+            sign = sign_of(snapshot.require(ObjectiveRevision, last.objective).direction)
+            return Judged(judge(Evidence(ours, theirs, sign=sign, design="planned")), board, True)
+    theirs, began = _side(own, "base", base, board), min(map(began_at, experiments))
     has_base = bool(theirs) or last.tree is not None or code != last.revision
     if not has_base:
         base = _implied_base(snapshot, last, board, began)
@@ -106,8 +117,7 @@ def judged_since(snapshot: Snapshot, board: int, first: Experiment, *experiments
         return judged(snapshot, *experiments, board=board).found
     if not judged(snapshot, first, board=board).has_base:
         start = _implied_base(snapshot, first, board, began_at(first))
-    own = f"experiment IN ({', '.join('?' * len(experiments))}) AND +code = ? AND side = 'candidate' AND +board = ?"
-    candidate = _runs(snapshot, own, *(one.id for one in experiments), code, board)
+    candidate = _side(_own_runs(snapshot, experiments), "candidate", code, board)
     return _judge(snapshot, board, start, min(map(began_at, experiments)), candidate, [])
 
 
@@ -126,11 +136,11 @@ def judged_reruns(snapshot: Snapshot, board: int, code: str, base: str) -> Judge
 
 def reruns(snapshot: Snapshot, board: int | None, code: str, base: str) -> Reruns:
     which, batch = "board = ? AND code = ? AND batch = ? AND counted >= 0", rerun_batch(code, base)
-    if not (candidate := _runs(snapshot, which, board, code, batch)):
+    if not (candidate := run_reader(snapshot).where(which, board, code, batch)):
         return Reruns([], [], None)
     query = "SELECT min(seq) - 1 FROM samples WHERE board = ? AND code IN (?, ?) AND batch = ?"
     began = snapshot.database.one(query, board, code, base, batch)
-    return Reruns(candidate, _runs(snapshot, which, board, base, batch), began)
+    return Reruns(candidate, run_reader(snapshot).where(which, board, base, batch), began)
 
 
 def began_at(experiment: Experiment) -> int:
@@ -138,38 +148,21 @@ def began_at(experiment: Experiment) -> int:
     return experiment.evidence[1][0]
 
 
-def earlier_runs(snapshot: Snapshot, board: int | None, base: str, until: int, *, is_timed: bool) -> list[Run]:
-    """Return the last runs on a board up to a seq, oldest first, behind any older runs of the base.
-
-    A comparison that the ledger ran and timed learns nothing from numbers that were typed onto its board.
-    """
-    timed = "AND seconds IS NOT NULL" if is_timed else ""
-    query = f"""SELECT rowid, {_RUN} FROM samples WHERE board = ? AND seq <= ? AND counted >= 0 {timed} {{}}
-                ORDER BY seq DESC, rowid DESC LIMIT {HISTORY_RUNS}"""
-    rows = snapshot.database.execute(query.format(""), (board, until)).fetchall()
-    if len(rows) == HISTORY_RUNS:
-        rows = [*{*rows, *snapshot.database.execute(query.format("AND code = ?"), (board, until, base))}]
-    runs = _distinct([row[1:] for row in sorted(rows)])
-    # Baselines that name no tree may have measured different code, so only those of one event are repeats.
-    return [run._replace(code=f"{BASELINE} {run.batch}") if run.code == BASELINE != base else run for run in runs]
-
-
 def _judge(snapshot: Snapshot, board: int, base: str, began: int, candidate: list[Run], theirs: list[Run]) -> Judgement:
-    query = "SELECT direction, fingerprint FROM boards WHERE id = ?"
-    direction, fingerprint = snapshot.database.execute(query, (board,)).fetchone()
+    reader, own = run_reader(snapshot), candidate + theirs
+    direction, fingerprint = reader.board(board)
     is_timed = bool(fingerprint) and any(run.is_timed for run in candidate)
     design: Design = "sequential" if is_timed else "fixed"
-    earlier, own = earlier_runs(snapshot, board, base, began, is_timed=is_timed), [*candidate, *theirs]
-    evidence = Evidence(candidate, theirs, History.of(earlier, base, own), sign_of(direction), design=design)
+    history = reader.history(Earlier(board, base, began, is_timed), own)
+    evidence = Evidence(candidate, theirs, history, sign_of(direction), design=design)
     if (found := judge(evidence)).interval is not None:
         return found
     # Its base, or the noise, may have been measured only afterwards.
     query = (
         f"SELECT max(seq) FROM (SELECT seq FROM samples WHERE board = ? AND seq > ? ORDER BY seq LIMIT {HISTORY_RUNS})"
     )
-    batches = {run.batch for run in own}
-    later = earlier_runs(snapshot, board, base, snapshot.database.one(query, board, began) or began, is_timed=is_timed)
-    return judge(evidence._replace(history=History.of([run for run in later if run.batch not in batches], base, own)))
+    until, batches = snapshot.database.one(query, board, began) or began, {run.batch for run in own}
+    return judge(evidence._replace(history=reader.history(Earlier(board, base, until, is_timed, batches), own)))
 
 
 def _compared(experiment: Experiment) -> tuple[str, str]:
@@ -193,15 +186,13 @@ def _implied_base(snapshot: Snapshot, experiment: Experiment, board: int, began:
     return BASELINE
 
 
-def _runs(snapshot: Snapshot, condition: str, *values: object) -> list[Run]:
-    return _distinct(
-        snapshot.database.execute(f"SELECT {_RUN} FROM samples WHERE {condition} ORDER BY +rowid", values).fetchall()
-    )
+def _own_runs(snapshot: Snapshot, experiments: Sequence[Experiment]) -> Sequence[OwnRun]:
+    if len(experiments) == 1:
+        return run_reader(snapshot).of_experiment(experiments[0].id)
+    return sorted(run for name in {one.id for one in experiments} for run in run_reader(snapshot).of_experiment(name))
 
 
-def _distinct(rows: Sequence[tuple[object, ...]]) -> list[Run]:
-    """A run that repeats both a seed and its value tells nothing new, so it counts once."""
-    runs: dict[object, Run] = {}
-    for place, run in enumerate(map(Run._make, rows)):
-        runs.setdefault(place if run.seed is None else run[:3], run)
-    return list(runs.values())
+def _side(own: Sequence[OwnRun], side: str, code: str, board: int | None) -> list[Run]:
+    """Choose the runs of one side and code, on this board or on any."""
+    runs = [one.run for one in own if one.side == side and one.run.code == code and board in (None, one.board)]
+    return distinct(runs) if len(runs) > 1 else runs

@@ -12,7 +12,7 @@ from ledger.index.states import AttemptState, is_adopted, state_of
 from ledger.index.stored_events import StoredEvent
 from ledger.queries.experiments.assurances import assurance_in, shown_assurance
 from ledger.queries.experiments.flags import Flag, experiment_flags
-from ledger.queries.experiments.gains import figures, judged
+from ledger.queries.experiments.gains import figures, judged, prepare_to_judge
 from ledger.queries.experiments.imported import rows_in
 from ledger.queries.experiments.measurements import MeasurementView, measurement_view
 from ledger.queries.experiments.selection import Selection, select
@@ -96,6 +96,7 @@ def matching_ids(snapshot: Snapshot, objective: str | None, wanted: Selection) -
 
 
 def _gain_of(snapshot: Snapshot, name: str) -> float | None:
+    prepare_to_judge(snapshot, len(snapshot.judged))  # How many more will be asked for is not known here.
     return judged(snapshot, snapshot.require(Experiment, name)).found.gain if name[0] == "X" else None
 
 
@@ -105,6 +106,7 @@ def attempt_row(snapshot: Snapshot, name: str) -> ExperimentRow:
 
 def attempt_rows(snapshot: Snapshot, ids: Sequence[str]) -> list[ExperimentRow]:
     """Read the rows with these ids, which must exist."""
+    prepare_to_judge(snapshot, len(ids))
     rows = {row.id: row for row in _experiments(snapshot, (name for name in ids if name[0] == "X"))}
     for seq in {int(name.partition(":")[0]) for name in ids if name[0] != "X"}:
         event = snapshot.event(seq)

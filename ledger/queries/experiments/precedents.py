@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ledger.queries.direction import ObjectiveView
-from ledger.queries.experiments.gains import began_at, earlier_runs
+from ledger.queries.experiments.gains import began_at, run_reader
 from ledger.queries.experiments.sweeps import sweep_part
 from ledger.queries.snapshot import Snapshot
 from ledger.rules.records import Experiment
@@ -35,5 +35,5 @@ def precedents(snapshot: Snapshot, board: int | None, code: str, base: str, sinc
                AND experiment IS NOT NULL AND seconds IS NOT NULL GROUP BY experiment ORDER BY max(seq) DESC"""
     tried = [snapshot.require(Experiment, name) for name in snapshot.database.column(query, board, code, base, until)]
     judged = [one for one in tried if sweep_part(snapshot, one).get("part") != "arm"]
-    runs = earlier_runs(snapshot, board, base, until, is_timed=True)
+    runs = run_reader(snapshot).earlier(board, base, until, is_timed=True)
     return Precedents(runs, seconds, judged, was_swept=len(judged) < len(tried))

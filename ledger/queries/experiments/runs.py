@@ -1,0 +1,164 @@
+"""Reads the runs that the judge is given: with a query for each question, or from memory once many will be judged."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from typing import NamedTuple
+
+from ledger.events.terms import Direction
+from ledger.index.boards import BASELINE
+from ledger.index.database import Database
+from ledger.rules.plans.progress import StatedPlan
+from ledger.stats.judge import HISTORY_RUNS, History
+from ledger.stats.noise import Run
+from ledger.stats.repeats import RepeatFinder
+
+_RUN = "code, value, seed, batch, against, example_error, seconds IS NOT NULL"
+
+
+class OwnRun(NamedTuple):
+    """A run that an experiment made."""
+
+    place: int  # Runs were recorded in this order.
+    board: int
+    side: str
+    run: Run
+
+
+class Earlier(NamedTuple):
+    """Names the runs that a comparison learns from, as `RunReader.earlier` chooses them."""
+
+    board: int
+    base: str
+    until: int
+    is_timed: bool
+    without: Collection[Hashable] = ()  # These batches are left out.
+
+
+class RunReader:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._boards: dict[int, tuple[Direction, str | None]] = {}
+
+    def board(self, board: int) -> tuple[Direction, str | None]:
+        """Return a board's direction, and its evaluator's fingerprint."""
+        if board not in self._boards:
+            query = "SELECT direction, fingerprint FROM boards WHERE id = ?"
+            self._boards[board] = self._database.execute(query, (board,)).fetchone()
+        return self._boards[board]
+
+    def is_planned(self, experiment: str) -> bool:
+        return self._database.get(StatedPlan, experiment) is not None
+
+    def where(self, condition: str, *values: object) -> list[Run]:
+        rows = self._database.execute(f"SELECT {_RUN} FROM samples WHERE {condition} ORDER BY +rowid", values)
+        return distinct(map(Run._make, rows))
+
+    def of_experiment(self, name: str) -> Sequence[OwnRun]:
+        """Return an experiment's runs, oldest first."""
+        query = f"SELECT rowid, board, side, {_RUN} FROM samples WHERE experiment = ? ORDER BY +rowid"
+        rows = self._database.execute(query, (name,))
+        return [OwnRun(place, board, side, Run._make(run)) for place, board, side, *run in rows]
+
+    def earlier(self, board: int | None, base: str, until: int, *, is_timed: bool) -> list[Run]:
+        """Return the last runs on a board up to a seq, oldest first, behind any older runs of the base.
+
+        A comparison that the ledger ran and timed learns nothing from numbers that were typed onto its board.
+        """
+        timed = "AND seconds IS NOT NULL" if is_timed else ""
+        query = f"""SELECT rowid, {_RUN} FROM samples WHERE board = ? AND seq <= ? AND counted >= 0 {timed} {{}}
+                    ORDER BY seq DESC, rowid DESC LIMIT {HISTORY_RUNS}"""
+        rows = self._database.execute(query.format(""), (board, until)).fetchall()
+        if len(rows) == HISTORY_RUNS:
+            rows = [*{*rows, *self._database.execute(query.format("AND code = ?"), (board, until, base))}]
+        return _with_baselines_apart(distinct(Run._make(row[1:]) for row in sorted(rows)), base)
+
+    def history(self, wanted: Earlier, own: Sequence[Run]) -> History:
+        """Return what the judge may learn from the earlier runs, for a comparison with these runs of its own."""
+        runs = self.earlier(wanted.board, wanted.base, wanted.until, is_timed=wanted.is_timed)
+        return History.of([run for run in runs if run.batch not in wanted.without], wanted.base, own)
+
+
+class LoadedRuns(RunReader):
+    """Gives the same answers from one reading of all the runs."""
+
+    def __init__(self, database: Database) -> None:
+        super().__init__(database)
+        self._planned = set(database.load(StatedPlan))
+        self._own: dict[str, list[OwnRun]] = defaultdict(list)
+        self._lines: dict[tuple[int, bool], _Timeline] = defaultdict(_Timeline)
+        query = f"SELECT rowid, board, side, experiment, seq, counted >= 0, {_RUN} FROM samples ORDER BY rowid"
+        for place, board, side, experiment, seq, counts, *fields in database.execute(query):
+            run = Run._make(fields)
+            self._own[experiment].append(OwnRun(place, board, side, run))
+            if counts:
+                self._lines[board, False].add(seq, run)
+                if run.is_timed:
+                    self._lines[board, True].add(seq, run)
+
+    def is_planned(self, experiment: str) -> bool:
+        return experiment in self._planned
+
+    def of_experiment(self, name: str) -> Sequence[OwnRun]:
+        return self._own[name]
+
+    def history(self, wanted: Earlier, own: Sequence[Run]) -> History:
+        """The history lacks `seeds` and `base_age`, which only choose further runs."""
+        return self._lines[wanted.board, wanted.is_timed].history(wanted, own)
+
+
+class _Timeline:
+    """The runs of one board that count, oldest first."""
+
+    def __init__(self) -> None:
+        self._runs: list[Run] = []
+        self._seqs: list[int] = []
+        self._places: dict[str, list[int]] = defaultdict(list)  # This is where each code's runs are.
+        self._alike: dict[object, list[int]] = defaultdict(list)  # These share a code, a value and a seed.
+        self._repeated: dict[int, int] = {}  # This maps the place of such a run to that of the one before it.
+        self._finders: dict[tuple[bool, bool], RepeatFinder] = {}
+
+    def add(self, seq: int, run: Run) -> None:
+        place = len(self._runs)
+        self._runs.append(run)
+        self._seqs.append(seq)
+        self._places[run.code].append(place)
+        if run.seed is not None:
+            if alike := self._alike[run[:3]]:
+                self._repeated[place] = alike[-1]
+            alike.append(place)
+
+    def history(self, wanted: Earlier, own: Sequence[Run]) -> History:
+        runs, end, of_base = self._runs, bisect_right(self._seqs, wanted.until), self._places[wanted.base]
+        start, last = max(0, end - HISTORY_RUNS), bisect_left(of_base, end)
+        of_base = of_base[max(0, last - HISTORY_RUNS) : last]
+        places = [*of_base[: bisect_left(of_base, start)], *range(start, end)]
+        seeded = (run for run in own if run.seed is not None and not run.code == BASELINE != wanted.base)
+        left_out = {place for run in seeded for place in self._alike.get(run[:3], ())}
+        if self._repeated:
+            read = set(places)
+            left_out.update([place for place in self._repeated.keys() & read if self._repeated[place] in read])
+        if wanted.without:
+            left_out.update([place for place in places if runs[place].batch in wanted.without])
+        if left_out:
+            places, of_base = ([place for place in some if place not in left_out] for some in (places, of_base))
+        return History(self._finder(wanted).among(places[-HISTORY_RUNS:]), [runs[place] for place in of_base])
+
+    def _finder(self, wanted: Earlier) -> RepeatFinder:
+        """Each kind of question has its own, since a finder is quick when it is asked about nearly the same runs."""
+        if (kind := (wanted.base == BASELINE, bool(wanted.without))) not in self._finders:
+            self._finders[kind] = RepeatFinder(_with_baselines_apart(self._runs, wanted.base))
+        return self._finders[kind]
+
+
+def distinct(runs: Iterable[Run]) -> list[Run]:
+    """A run that repeats both a seed and its value tells nothing new, so it counts once."""
+    found: dict[object, Run] = {}
+    for place, run in enumerate(runs):
+        found.setdefault(place if run.seed is None else run[:3], run)
+    return list(found.values())
+
+
+def _with_baselines_apart(runs: list[Run], base: str) -> list[Run]:
+    """Baselines that name no tree may have measured different code, so only those of one event are repeats."""
+    return [run._replace(code=f"{BASELINE} {run.batch}") if run.code == BASELINE != base else run for run in runs]
