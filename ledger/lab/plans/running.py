@@ -25,6 +25,7 @@ from ledger.lab.plans.files import Source, load_plan
 from ledger.lab.plans.step_runner import StepRunner
 from ledger.lab.resuming import with_lease_slot
 from ledger.lab.trials import Lab
+from ledger.queries.experiments.measurements import MeasurementView
 from ledger.queries.packages import Package
 from ledger.queries.plans.arms import PlanArm, arms_of
 from ledger.queries.plans.details import AnomalyView, FindingView, MeanView, PlanView, StepRun, seconds_of
@@ -155,7 +156,8 @@ def finish_plan(
                 book.atomically(partial(_conclude, book, design, work, executor, cut_short, measure))
             view = book.plan(name)
         verdict, reason = advice(design, view)
-        return Assessment(view, verdict, reason, summary=reason)
+        trees = {one.code.tree for one in book.experiment(name).measurements if one.code and _has_candidate(one)}
+        return Assessment(view, verdict, reason, reason, design.code.tree if design.code.tree in trees else None)
 
     done = finish_experiment(
         book, name, work, run, attest=attest, show_command="ledger plan show", awaits_verdict=measure, notify=lab.notify
@@ -176,6 +178,10 @@ def finish_plan(
         seconds=seconds_of(view),
         next=done.next,
     )
+
+
+def _has_candidate(measured: MeasurementView) -> bool:
+    return any(one.side == "candidate" for one in measured.samples)
 
 
 def _record(recorder: Recorder, run: StepRun, log: bytes) -> None:
