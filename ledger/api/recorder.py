@@ -2,7 +2,8 @@
 
 import hashlib
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import msgspec
@@ -20,6 +21,7 @@ from ledger.rules.actors import actor_for_key, check_role
 from ledger.rules.repeats import REPEATERS
 from ledger.rules.state import format_in_force
 from ledger.sync.delivery import Delivery
+from ledger.sync.gathering import Gathering
 from ledger.sync.outbox import Opening, QueuedWrite, new_request
 from ledger.sync.writer import writer_of
 
@@ -34,8 +36,12 @@ class Recorder:
     A RuleError is raised only when more runs would be wasted: the lease has ended, or the rules refuse the result.
     """
 
-    def __init__(self, book: Ledger, work: str | None = None) -> None:
-        """`work` is a token, or an id whose token is kept. Call this before the run, as it reads the ledger."""
+    def __init__(self, book: Ledger, work: str | None = None, gathering: Gathering | None = None) -> None:
+        """`work` is a token, or an id whose token is kept. Call this before the run, as it reads the ledger.
+
+        Inside `with recorder.gathering`, short runs share a push. Several recorders may be given one gathering.
+        """
+        self.gathering = gathering or new_gathering(book)
         self._engine = book._engine
         self._key = self._engine.signer.key
         self._after, self._lease = self._engine.read(
@@ -43,32 +49,33 @@ class Recorder:
         )
         self._opening: Opening | None = None
         self.experiment = self._lease.opened if self._lease else None
-        self.is_waiting = False  # The last result is still in the outbox.
         self._is_uploading = True  # After one failure, later runs do not wait for the store again.
         writer_of(self._engine).outbox.reserve_space()
 
     @classmethod
-    def of_queued_try(cls, book: Ledger, opening: Opening) -> Self:
-        recorder = cls(book)
+    def of_queued_try(cls, book: Ledger, opening: Opening, gathering: Gathering | None = None) -> Self:
+        recorder = cls(book, gathering=gathering)
         recorder._opening, recorder._after = opening, opening.after
         return recorder
 
+    @property
+    def is_waiting(self) -> bool:
+        """Whether some result is still in the outbox."""
+        return self.gathering.is_waiting
+
     def propose(self, code: Code, sweep: Mapping[str, Any] | None = None) -> None:
-        """Queue the proposal that opens a queued try. That of a sweep's arm is also delivered, if it can be."""
+        """Queue the proposal that opens a queued try. That of a sweep's arm is delivered as a result is."""
         assert self._opening is not None
         opening, files = self._opening, Files()
         data = {"objective": opening.objective, "title": opening.title, "expect": opening.expect, "reserved": True}
         data |= files.add_change(code) | ({"sweep": dict(sweep)} if sweep else {})
         self._engine.new_gate().check_event(data, files)
         event = ("hypothesis.proposed", data, dict(files))
-        queued, writer = (
-            QueuedWrite(opening.request, self._key, self._after, None, [event], opening),
-            writer_of(self._engine),
-        )
+        queued = QueuedWrite(opening.request, self._key, self._after, None, [event], opening)
         if sweep is None:
-            writer.outbox.put(queued)
-        elif (delivery := writer.keep(queued)) and delivery.outcome == "refused":
-            self._settle(delivery)
+            writer_of(self._engine).outbox.put(queued)
+        else:
+            self.gathering.add(queued, _check_recorded)
 
     def measure(self, measured: Measurement) -> None:
         fields, files = measurement_fields(measured)
@@ -111,7 +118,8 @@ class Recorder:
         self._keep_repeat("holdout.read", about, measured)
 
     def check_delivered(self) -> None:
-        """Refuse to go on to a write that rests on results which are still in the outbox."""
+        """Deliver the results, and refuse to go on to a write that rests on them if they stay in the outbox."""
+        self.gathering.deliver()
         if self.is_waiting:
             message = "The runs are saved, but wait in the outbox."
             raise UnavailableError("outbox_waiting", message, "Once `ledger sync` works, run the command again.")
@@ -140,20 +148,35 @@ class Recorder:
         lease = self._lease.token_sha256 if self._lease else None
         event = (event_type, *self._engine.new_gate().masked(event_type, data, files, is_run=True))
         queued = QueuedWrite(new_request(), self._key, self._after, lease, [event], self._opening)
-        delivery = writer_of(self._engine).keep(queued)
-        self.is_waiting = delivery is None
-        if delivery is not None:
-            self._settle(delivery)
-            if self._is_uploading and (artifacts := data.get("artifacts")):
-                self._is_uploading = try_upload(self._engine, {one["sha256"]: one["size"] for one in artifacts})
+        self.gathering.add(queued, partial(self._settle, data.get("artifacts")), _seconds(data))
 
-    def _settle(self, delivery: Delivery) -> None:
-        if delivery.outcome == "refused":
-            raise RuleError(delivery.code or "refused", delivery.note, "Mend the cause, and run the command again.")
-        if delivery.code is not None:
-            raise RuleError(delivery.code, f"{delivery.note} It is event {delivery.seq}.", RUN_AGAIN)
+    def _settle(self, artifacts: list[dict[str, Any]] | None, delivery: Delivery) -> None:
+        _check_recorded(delivery)
         if self._opening is not None and delivery.outcome == "recorded":
             self.experiment = delivery.subject
+        if self._is_uploading and artifacts:
+            self._is_uploading = try_upload(self._engine, {one["sha256"]: one["size"] for one in artifacts})
+
+
+def _check_recorded(delivery: Delivery) -> None:
+    if delivery.outcome == "refused":
+        raise RuleError(delivery.code or "refused", delivery.note, "Mend the cause, and run the command again.")
+    if delivery.code is not None:
+        raise RuleError(delivery.code, f"{delivery.note} It is event {delivery.seq}.", RUN_AGAIN)
+
+
+def _seconds(data: Mapping[str, Any]) -> float:
+    """Return how long the run of a measurement, or of a step, took."""
+    return max((one.get("seconds") or 0 for one in data.get("samples", [data])), default=0)
+
+
+def new_gathering(book: Ledger) -> Gathering:
+    return Gathering(book._engine)
+
+
+def fetching_once(book: Ledger) -> AbstractContextManager[None]:
+    """Of this thread's reads in the block, let only the first ask the remote. Writes always do."""
+    return writer_of(book._engine).fetching_once()
 
 
 def check_may_repeat(book: Ledger, feature: str, roles: tuple[Role, ...] = REPEATERS) -> None:
@@ -173,7 +196,13 @@ def dry_run(book: Ledger, action: Callable[[], T]) -> T:
 
 
 def queued_try(
-    book: Ledger, objective: ObjectiveView, title: str, expect: str, code: Code, sweep: Mapping[str, Any] | None = None
+    book: Ledger,
+    objective: ObjectiveView,
+    title: str,
+    expect: str,
+    code: Code,
+    sweep: Mapping[str, Any] | None = None,
+    gathering: Gathering | None = None,
 ) -> Opening:
     """Find this very try in the outbox if it has no verdict there yet, or else queue its proposal."""
     waiting = _own_queue(book)
@@ -186,7 +215,7 @@ def queued_try(
                 return opening
     after = book._engine.read(lambda snapshot: snapshot.tip.seq)
     opening = Opening(new_request(), after, objective.name, objective.revision, title, expect)
-    Recorder.of_queued_try(book, opening).propose(code, sweep)
+    Recorder.of_queued_try(book, opening, gathering).propose(code, sweep)
     return opening
 
 

@@ -37,7 +37,8 @@ class SharingMethods(Base):
             for notice in book.take_notices():
                 print(notice)
         """
-        notices, self._engine.notices = self._engine.notices, []
+        notices = self._engine.notices.copy()
+        del self._engine.notices[: len(notices)]  # The reader and the gate add to this very list.
         return notices
 
     def membership(self, name: str | None = None, *, kind: ActorKind = "human") -> Membership:

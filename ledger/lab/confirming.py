@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import msgspec
 
 from ledger.api.inputs import Code, Measurement
-from ledger.api.recorder import Recorder
+from ledger.api.recorder import Recorder, fetching_once
 from ledger.errors import InputError, RuleError
 from ledger.events.notes import with_original
 from ledger.lab.candidates import Candidate
@@ -81,4 +81,5 @@ def _measure(lab: Lab, objective: ObjectiveView, code: Code, win: Win, max_runs:
     # The runs that got it accepted were selected for being good, so they are not reused.
     comparer = lab.comparer(objective, msgspec.structs.replace(current, includes=()), record)
     before = comparer.resume_reruns()  # Earlier reruns do count, or confirming often enough would make any win real.
-    return comparer.run(before + max_runs, reuse_candidate=False, min_runs=before + 1)
+    with fetching_once(lab.book), recorder.gathering:
+        return comparer.run(before + max_runs, reuse_candidate=False, min_runs=before + 1)

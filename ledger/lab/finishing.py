@@ -2,15 +2,15 @@
 
 import shlex
 from collections.abc import Callable
+from functools import partial
 from typing import Generic, NamedTuple, TypeVar
 
 from ledger.api.ledger import Ledger
-from ledger.api.recorder import Recorder
+from ledger.api.recorder import Recorder, fetching_once
 from ledger.errors import RuleError
 from ledger.events.terms import Verdict
 from ledger.lab.locks import run_lock
-from ledger.lab.renewal import renewing
-from ledger.lab.resuming import hold_for_verdict
+from ledger.lab.renewal import renew_for_longest, renewing
 from ledger.queries.packages import Package
 from ledger.queries.snapshot import SHORT_ID
 
@@ -60,22 +60,23 @@ def finish_experiment(
 
     Without `awaits_verdict`, the caller has more to do in the experiment, so no attestation is suggested.
     """
-    with run_lock(book, experiment, notify=notify):
+    with run_lock(book, experiment, notify=notify), fetching_once(book):
         if (attested := book.experiment(experiment).attested) is not None:
             message = f"Another process has just finished {experiment}, as {attested}."
             raise RuleError("already_run", message, f"See: {show_command} {experiment}")
         package, recorder = book.package(work), Recorder(book, work)
-        with renewing(book, work, package.expires):
-            assessment = run(package, recorder)
-        if attest:
-            recorder.attest(assessment.verdict, assessment.reason, assessment.tree)
-            status = "queued" if recorder.is_waiting else book.experiment(experiment).status
-            return Finished(assessment, status, next_command(book, experiment, work, assessment, status))
-        if not awaits_verdict:
+        with recorder.gathering:
+            with renewing(book, work, package.expires):
+                assessment = run(package, recorder)
+            if attest:
+                recorder.attest(assessment.verdict, assessment.reason, assessment.tree)
+            elif awaits_verdict and is_own_try(package):
+                # It gets the longest lease, since nobody else waits for it and its owner may be away.
+                recorder.gathering.deliver(then=partial(renew_for_longest, book, work))
+        if not (attest or awaits_verdict):
             return Finished(assessment, "open", None)
-        if is_own_try(package) and not recorder.is_waiting:
-            hold_for_verdict(book, work)
-    return Finished(assessment, "open", _attest_command(book, experiment, work, assessment))
+        status = "open" if not attest else "queued" if recorder.is_waiting else book.experiment(experiment).status
+        return Finished(assessment, status, next_command(book, experiment, work, assessment, status))
 
 
 def next_command(book: Ledger, experiment: str, work: str, assessment: Assessment[Details], status: str) -> str | None:

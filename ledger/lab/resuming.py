@@ -8,8 +8,6 @@ from ledger.api.ledger import Ledger
 from ledger.engine.reader import T
 from ledger.errors import RuleError, UnavailableError
 from ledger.lab.locks import run_lock
-from ledger.lab.renewal import renew_for_longest
-from ledger.sync.errors import PASSING_FAULTS
 
 _MAX_RESUMABLE = 20  # A repeated `try` looks for its earlier proposal among this many recent ones.
 
@@ -45,12 +43,6 @@ def lease_or_resume(book: Ledger, hypothesis: str) -> str:
         elif last.status == "closed" and failure is None and same_objective:
             return book.reopen(last.experiment).experiment or ""
     return book.request_work("experimenter", on=hypothesis, keep_token=True).experiment or ""
-
-
-def hold_for_verdict(book: Ledger, work: str) -> None:
-    """Give a finished try the longest lease, since nobody else waits for it and its owner may be away."""
-    with suppress(*PASSING_FAULTS):  # The advice is valid even if renewing fails.
-        renew_for_longest(book, work)
 
 
 def with_lease_slot(book: Ledger, begin: Callable[[], T]) -> T:

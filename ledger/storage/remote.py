@@ -44,6 +44,12 @@ _OWN_PUSH_SETTINGS = ("push.gpgsign", "push.pushoption")  # A host may need thes
 _NO_DIALOGS = {"GIT_ASKPASS": "", "SSH_ASKPASS": "false", "SSH_ASKPASS_REQUIRE": "never", "GCM_INTERACTIVE": "never"}
 _ONLY_THE_BRANCH = ("--progress", "--no-recurse-submodules")
 _PROGRESS = re.compile(r"(\w+ing (objects|deltas)|Delta compression|Total \d|error: failed to push|hint:|To |From )")
+_THROTTLED = re.compile(
+    r"(returned error:|HTTP) 429|too many requests|rate limit exceeded|(was|been) rate.limited"
+    r"|secondary rate limit|abuse detection mechanism"  # GitHub may send these with the status 403.
+    r"|requested too many times|unable to handle this request due to load",  # GitLab sends these, over ssh too.
+    re.IGNORECASE,
+)
 
 
 class UnreachableError(UnavailableError):
@@ -56,6 +62,17 @@ class UnreachableError(UnavailableError):
             "Check the address, the network and your git login, then try again.",
         )
         self.silent = silent
+
+
+class ThrottledError(UnreachableError):
+    """The host turned a request away because it gets too many. It is left alone `until` that Unix time."""
+
+    def __init__(self, url: str, detail: str, until: float = 0) -> None:
+        super().__init__(url, "")
+        self.code, self.message = "remote_throttled", f"The remote {url} is limiting requests: {detail}"
+        self.hint = "Wait a minute, and try again."
+        self.args = (self.code, self.message, self.hint)
+        self.detail, self.until = detail, until
 
 
 class UnusableHostError(UnreachableError):
@@ -84,11 +101,11 @@ class OversizedError(UnreachableError):
 class Pushed(NamedTuple):
     """How a push ended.
 
-    It was `accepted`, it `lost_race` to another writer's push, or the host `refused` it. `unsent` means that nothing
-    left this machine, and `unclear` that the host may or may not have taken it.
+    It was `accepted`, it `lost_race` to another writer's push, or the host `refused` or `throttled` it. `unsent` means
+    that nothing left this machine, and `unclear` that the host may or may not have taken it.
     """
 
-    outcome: Literal["accepted", "lost_race", "refused", "unsent", "unclear"]
+    outcome: Literal["accepted", "lost_race", "refused", "throttled", "unsent", "unclear"]
     detail: str = ""
 
 
@@ -113,6 +130,8 @@ class Remote:
         if f"couldn't find remote ref {REF}" in done.stderr:
             return None
         self._check_host(done.stderr)
+        if limit := self._rate_limit(done.stderr):
+            raise ThrottledError(self.url, limit)
         if for_reading and "terminal prompts disabled" in done.stderr:
             detail = "it wants a login, which reads never ask for. Use a git credential helper, or run: ledger sync"
             raise UnreachableError(self.url, detail)
@@ -175,11 +194,21 @@ class Remote:
             return Pushed("lost_race")
         refusal = re.search(r"\t\[remote rejected\] (.*)", done.stdout)
         detail = _explanation(done.stderr)
+        # Git reports progress as soon as it starts on a pack. With none, as after a failed login, nothing was sent.
+        was_sent = re.search(r"ing objects: |Total \d", done.stderr)
+        # A host may warn of its limit and still take the push, so the words count only beside a definite no.
+        is_definite = refusal or not was_sent or "HTTP 429" in done.stderr
+        if is_definite and (limit := self._rate_limit(f"{done.stderr}\n{refusal[1] if refusal else ''}")):
+            return Pushed("throttled", limit)
         if refusal:
             return Pushed("refused", f"{detail}\n{refusal[1]}".strip())
         self._check_host(done.stderr)
-        # Git reports progress as soon as it starts on a pack. With none, as after a failed login, nothing was sent.
-        return Pushed("unclear" if re.search(r"ing objects: |Total \d", done.stderr) else "unsent", detail)
+        return Pushed("unclear" if was_sent else "unsent", detail)
+
+    def _rate_limit(self, output: str) -> str | None:
+        """Return the line in which the host says that it gets too many requests. Git does not show `Retry-After`."""
+        lines = _explanation(output).splitlines()
+        return next((line for line in lines if _THROTTLED.search(line.replace(self.url, ""))), None)
 
     def _own_push_settings(self) -> list[str]:
         """Return git options that repeat the push settings in the ledger's own config file."""
@@ -202,8 +231,7 @@ class Remote:
         self, *arguments: str, for_reading: bool = False, env: Mapping[str, str] | None = None
     ) -> subprocess.CompletedProcess[str]:
         """Run git, and time out only if it goes silent. A long transfer keeps reporting its progress."""
-        default = READ_SECONDS if for_reading else WRITE_SECONDS
-        timeout = parse_duration(os.environ.get("LEDGER_REMOTE_TIMEOUT") or default)
+        timeout = remote_timeout(for_reading=for_reading)
         may_prompt = not for_reading and os.isatty(2)
         settings = [word for setting in _SETTINGS for word in ("-c", setting)]
         command = [
@@ -239,6 +267,11 @@ class Remote:
             raise UnreachableError(self.url, f"no answer in {format_duration(timeout)}", silent=True)
         out, err = (without_credentials(stream.decode(errors="replace")) for stream in output)
         return subprocess.CompletedProcess((), child.returncode, out, err)
+
+
+def remote_timeout(*, for_reading: bool = False) -> float:
+    """Return the seconds for which a remote may keep a command waiting."""
+    return parse_duration(os.environ.get("LEDGER_REMOTE_TIMEOUT") or (READ_SECONDS if for_reading else WRITE_SECONDS))
 
 
 def _output_unless_silent(child: subprocess.Popen[bytes], seconds: float) -> tuple[bytes, bytes] | None:

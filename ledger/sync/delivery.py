@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Literal
 
-from ledger.errors import RuleError
+from ledger.errors import InputError, RuleError
 from ledger.events.formats import LATEST
 from ledger.events.times import later
 from ledger.queries.snapshot import Snapshot, View
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
     from ledger.engine.transaction import Transaction
 
 KeepToken = Callable[[str], None]
+
+_GROUP_WRITES = 200
+_GROUP_BYTES = 16 << 20  # With these limits, the outbox of a long outage still goes in pushes of a modest size.
 
 
 class Delivery(View, frozen=True):
@@ -38,6 +42,49 @@ def queued_write(transaction: Transaction, start: int, request: str, after: int)
         return None
     lease = _lease(transaction.snapshot, events[0])
     return QueuedWrite(request, transaction.signer.key, after, lease.token_sha256 if lease else None, events)
+
+
+def groups_of(queue: Sequence[QueuedWrite]) -> list[list[QueuedWrite]]:
+    """Divide the writes, in order, into those that share a commit."""
+    groups: list[list[QueuedWrite]] = []
+    total = 0
+    for queued in queue:
+        size = sum(len(content) for _, _, files in queued.events for content in files.values())
+        if not groups or len(groups[-1]) == _GROUP_WRITES or total + size > _GROUP_BYTES:
+            groups.append([])
+            total = 0
+        groups[-1].append(queued)
+        total += size
+    return groups
+
+
+@contextmanager
+def for_request(transaction: Transaction, request: str) -> Iterator[None]:
+    """Sign the block's events with their own request, by which they are found again whatever commit holds them."""
+    before, transaction.request = transaction.request, request
+    try:
+        yield
+    finally:
+        transaction.request = before
+
+
+def append_group(
+    transaction: Transaction, group: Sequence[QueuedWrite], refused: Mapping[str, str], keep_token: KeepToken
+) -> list[Delivery]:
+    """Append each write that the rules allow. `refused` has the code for each subject that has lost a write already."""
+    deliveries, refused = [], dict(refused)
+    for queued in group:
+        try:
+            if queued.subject in refused and queued.events[-1][1].get("automatic"):
+                raise RuleError(refused[queued.subject], "The verdict rests on a run that was refused.", "")
+            with for_request(transaction, queued.request), transaction.undoable():
+                deliveries.append(append_queued(transaction, queued, keep_token))
+        except (RuleError, InputError) as error:
+            if error.code == "signing_failed":
+                raise
+            refused[queued.subject] = error.code
+            deliveries.append(Delivery(queued.subject, "refused", None, error.message, error.code))
+    return deliveries
 
 
 def append_queued(transaction: Transaction, queued: QueuedWrite, keep_token: KeepToken) -> Delivery:

@@ -76,7 +76,7 @@ def sync(engine: Engine, follow: bool, set_aside: bool = False) -> Synced:
         restored = restored or was_damaged
         if tracker is not None:
             before = _tip(engine).seq
-            pushed, left = _reconcile(engine, tracker, follow=follow, warn=True)
+            pushed, left = writer.patiently(lambda: _reconcile(engine, tracker, follow=follow, warn=True))
             fetched, abandoned = max(0, _tip(engine).seq - before), left or abandoned
             if engine.reader.fault is not None:
                 raise engine.reader.fault

@@ -14,7 +14,8 @@ from ledger.rules.records import ONLY, Purgeable, Tip
 from ledger.rules.state import require
 from ledger.storage import store
 from ledger.storage.opening import DamagedCopyError
-from ledger.storage.remote import REPLACED_BRANCH, Remote, UnreachableError
+from ledger.storage.remote import REPLACED_BRANCH, Remote, ThrottledError, UnreachableError
+from ledger.sync.backoff import Backoff
 from ledger.sync.errors import HostRefusedError, PushRaceError, UnconfirmedPushError
 from ledger.sync.outbox import Outbox
 
@@ -37,6 +38,7 @@ class RemoteTracker:
         self.head: str | None = None  # The remote's last commit, valid or not, as of the last fetch.
         self._reader = reader
         self._repository = reader.repository
+        self._backoff = Backoff(reader.repository.path, self.remote.url)
         self._problem: str | None = None
         self._quiet_until = 0.0
         self._has_diverged = False
@@ -114,7 +116,11 @@ class RemoteTracker:
             pushed = self.remote.push(commit, before if replacing else None)
             if pushed.outcome == "accepted":
                 self.head = commit
+                self._backoff.clear()
                 return
+            if pushed.outcome == "throttled":
+                throttled = self._backoff.throttled(pushed.detail)
+                raise UnconfirmedPushError(self.remote.url, throttled.message) if in_doubt else throttled
             if pushed.outcome == "lost_race" and not in_doubt:
                 raise PushRaceError
             in_doubt = in_doubt or pushed.outcome == "unclear"
@@ -138,7 +144,11 @@ class RemoteTracker:
 
     def _fetch(self, for_reading: bool = False) -> None:
         try:
-            self.head = self.remote.fetch(for_reading=for_reading)
+            self._backoff.check()  # Every push follows a fetch, so this holds pushes back too.
+            try:
+                self.head = self.remote.fetch(for_reading=for_reading)
+            except ThrottledError as error:
+                raise self._backoff.throttled(error.detail) from None
         except UnreachableError as error:
             self._problem = error.message
             self._quiet_until = time.monotonic() + _QUIET_SECONDS if error.silent else 0.0

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
+
+from msgspec.structs import replace
 
 from ledger.engine.core import Engine
 from ledger.engine.publisher import Call
 from ledger.engine.reader import T
 from ledger.errors import InputError, LedgerError, RuleError, UnavailableError
 from ledger.storage import store
-from ledger.sync.delivery import Delivery, append_queued, queued_write
+from ledger.sync.delivery import Delivery, append_group, append_queued, for_request, groups_of, queued_write
 from ledger.sync.errors import PASSING_FAULTS, HostRefusedError, UnconfirmedPushError
 from ledger.sync.outbox import Outbox, QueuedWrite, new_request
 from ledger.sync.unconfirmed import UnconfirmedWrites, would_double
@@ -29,10 +31,6 @@ class _DryRunEndedError(Exception):
     """Unwinds a commit that was only made to see what it would hold."""
 
 
-class _UndeliverableError(RuleError):
-    """The rules refuse a queued write."""
-
-
 class Writer:
     """The engine's publisher for a ledger with no remote, and the base of the one for a ledger that has one."""
 
@@ -40,9 +38,9 @@ class Writer:
         self._engine = engine
         self.outbox = Outbox(engine.repository.path)
         self.unconfirmed = UnconfirmedWrites(engine)
-        self.blocked: dict[
-            str, HostRefusedError
-        ] = {}  # The subjects whose writes the host refused at the last delivery.
+        self.blocked: dict[str, HostRefusedError] = {}  # The host refused these subjects at the last delivery.
+        self._waits = True
+        self._why_waiting: set[str] = set()  # These notices stop being true once nothing waits.
 
     @property
     def url(self) -> str | None:
@@ -54,6 +52,15 @@ class Writer:
 
     def refresh(self) -> None:
         """There is nothing to fetch without a remote."""
+
+    @contextmanager
+    def fetching_once(self) -> Iterator[None]:
+        """Of this thread's reads in the block, let only the first fetch. Writes always do."""
+        yield
+
+    def patiently(self, action: Callable[[], T]) -> T:
+        """Run `action` again after each pause that a throttling host is given, within the remote's timeout."""
+        return action()
 
     def write(self, action: Callable[[], T], call: Call | None, repairing: bool) -> T:
         request = new_request()
@@ -77,7 +84,7 @@ class Writer:
         """The caller's block cannot be run again, so losing a push race is an error."""
         self.deliver()
         with self._engine.locked():
-            self._engine.reader.recovering(self._pull)
+            self.patiently(partial(self._engine.reader.recovering, self._pull))
             with self._engine.commit(partial(self._publish, None, [None])):
                 yield
             self.unconfirmed.acknowledge()
@@ -85,26 +92,31 @@ class Writer:
     def acknowledge(self) -> None:
         self.unconfirmed.acknowledge()
 
-    def keep(self, queued: QueuedWrite) -> Delivery | None:
-        """Put a write in the outbox before anything else is tried, and then deliver it. None means that it waits."""
-        unsaved = None
+    def deliver_own(
+        self, own: Sequence[QueuedWrite], along: Callable[[], None], unsaved: OSError | None, *, waits: bool
+    ) -> dict[str, Delivery]:
+        """Deliver the outbox, and return the outcomes by request. Any of `own` that has none still waits.
+
+        `along` writes in the commit of the last one. `unsaved` is why one of them could not be put in the outbox.
+        """
+        engine, deliveries = self._engine, dict[str, Delivery]()
+        if engine.is_in_batch:
+            for queued in own:
+                self.outbox.discard(queued.request)
+                append = partial(append_queued, engine.transaction, queued, engine.tokens.keep)
+                deliveries[queued.request] = engine.write(append)
+            along()
+            return deliveries
         try:
-            self.outbox.put(queued)
-        except OSError as error:
-            unsaved = error
-        if self._engine.is_in_batch:
-            self.outbox.discard(queued.request)
-            return self._engine.write(lambda: append_queued(self._engine.transaction, queued, self._engine.tokens.keep))
-        try:
-            if (delivery := self._engine.exclusively(partial(self._deliver_all, queued)).get(queued.request)) is None:
-                raise self.blocked[queued.subject]
+            engine.exclusively(partial(self._deliver_all, deliveries, own, along, waits=waits))
+            if left := next((one for one in own if one.request not in deliveries), None):
+                raise self.blocked[left.subject]
         except (LedgerError, OSError, sqlite3.Error) as fault:
             if unsaved is not None:
                 message = f"The result could be neither recorded ({fault}) nor saved for later ({unsaved})."
                 raise UnavailableError("write_failed", message, "Note its value, and free some disk space.") from None
             self._tell_why_queued(fault)
-            return None
-        return delivery
+        return deliveries
 
     def dry_run(self, action: Callable[[], T]) -> T:
         """Return what a command would return by this copy's events and the queued ones, and record nothing."""
@@ -115,58 +127,78 @@ class Writer:
 
         return self._engine.exclusively(run)
 
-    def deliver(self) -> list[Delivery]:
+    def deliver(self, *, waits: bool = True) -> list[Delivery]:
         """Write this key's queued writes in order. One that the rules or the host refuse blocks no other subject."""
-        return list(self._deliver_all(None).values())
+        deliveries: dict[str, Delivery] = {}
+        self._deliver_all(deliveries, (), None, waits=waits)
+        return list(deliveries.values())
 
     def set_aside_blocked(self) -> list[Delivery]:
         """Stop offering the host what it refused at the last delivery. The files are kept."""
         given_up = []
         for queued in self.outbox.of_key(self._engine.signer.key) if self.blocked else ():
             if refusal := self.blocked.get(queued.subject):
-                kept = self.outbox.set_aside(queued)
-                given_up.append(Delivery(queued.subject, "refused", None, f"It is kept in {kept}", refusal.code))
+                note = f"{refusal.message.rstrip('.')}. It is kept in {self.outbox.set_aside(queued)}"
+                given_up.append(Delivery(queued.subject, "refused", None, note, refusal.code))
+        self._take_back_waiting()
         return given_up
 
-    def _deliver_all(self, own: QueuedWrite | None) -> dict[str, Delivery]:
-        """`own` is delivered last even if another process has taken its file, so that its outcome is known."""
-        self.blocked, deliveries = {}, {}
+    def _deliver_all(
+        self, done: dict[str, Delivery], own: Sequence[QueuedWrite], along: Callable[[], None] | None, *, waits: bool
+    ) -> None:
+        """Fill in `done`. `own` go last, even if another process has taken their files, so that each has an outcome."""
+        self.blocked, ours = {}, {one.request for one in own}
         waiting = self.outbox.of_key(self._engine.signer.key) if self.outbox.paths() else []
-        for queued in [*(one for one in waiting if one != own), *filter(None, [own])]:
-            if queued.subject in self.blocked:
-                continue
-            try:
-                delivery = deliveries[queued.request] = self._deliver(queued)
-            except HostRefusedError as refusal:
-                self.blocked[queued.subject] = refusal
-                self._notify(f"A result for {queued.subject} waits in the outbox. {refusal.message}")
-            else:
-                if delivery.note and queued is not own:
-                    self._notify(
-                        f"From the outbox, for {delivery.subject}: {delivery.note}"
-                        + _REUSE * _is_late_run(queued, delivery)
-                    )
+        queue = [one for one in (*(one for one in waiting if one.request not in ours), *own) if one.request not in done]
+        groups, refused, self._waits = groups_of(queue), dict[str, str](), waits
+        try:
+            while groups:
+                if not (group := [one for one in groups.pop(0) if one.subject not in self.blocked]):
+                    continue
+                try:
+                    deliveries = self._deliver(group, refused, None if groups else along)
+                except HostRefusedError as refusal:
+                    if len(group) > 1:  # The host may object to only one of them.
+                        groups[:0] = [[one] for one in group]
+                    else:
+                        self.blocked[group[0].subject] = refusal
+                        self._tell_waiting(f"A result for {group[0].subject} waits in the outbox. {refusal.message}")
+                    continue
+                for queued, delivery in zip(group, deliveries, strict=True):
+                    done[queued.request] = delivery
+                    if delivery.note and queued.request not in ours:
+                        again = _REUSE * _is_late_run(queued, delivery)
+                        self._notify(f"From the outbox, for {delivery.subject}: {delivery.note}{again}")
+        finally:
+            self._waits = True
+        if not self.blocked:
+            self._take_back_waiting()
+
+    def _deliver(
+        self, group: list[QueuedWrite], refused: dict[str, str], along: Callable[[], None] | None
+    ) -> list[Delivery]:
+        """Write a group as one commit, and take it out of the outbox. `refused` gains the subjects that were."""
+        engine = self._engine
+
+        def append() -> list[Delivery]:
+            transaction = engine.transaction
+            with store.writing(engine.repository.path):
+                deliveries = append_group(transaction, group, refused, engine.tokens.keep)
+            if along is not None:
+                with for_request(transaction, new_request()):
+                    along()
+            return deliveries
+
+        deliveries = self._commit(append, group[-1].request, None, False)
+        for at, (queued, delivery) in enumerate(zip(group, deliveries, strict=True)):
+            if delivery.outcome == "refused":
+                refused[queued.subject] = delivery.code or ""
+                with store.writing(engine.repository.path):
+                    kept = self.outbox.set_aside(queued)
+                deliveries[at] = replace(delivery, note=f"{delivery.note} It is kept in {kept}")
+            self.outbox.discard(queued.request)
+            self.unconfirmed.forget(queued.request)
         return deliveries
-
-    def _deliver(self, queued: QueuedWrite) -> Delivery:
-        try:
-            delivery = self._commit(partial(self._append, queued), queued.request, None, False)
-        except _UndeliverableError as refusal:
-            with store.writing(self._engine.repository.path):
-                kept = self.outbox.set_aside(queued)
-            delivery = Delivery(queued.subject, "refused", None, f"{refusal} It is kept in {kept}", refusal.code)
-        self.outbox.discard(queued.request)
-        self.unconfirmed.forget(queued.request)
-        return delivery
-
-    def _append(self, queued: QueuedWrite) -> Delivery:
-        try:
-            with store.writing(self._engine.repository.path):
-                return append_queued(self._engine.transaction, queued, self._engine.tokens.keep)
-        except (RuleError, InputError) as error:
-            if error.code == "signing_failed":
-                raise
-            raise _UndeliverableError(error.code, error.message, error.hint) from None
 
     def _commit(self, action: Callable[[], T], request: str, call: Call | None, repairing: bool) -> T:
         def attempt() -> T:
@@ -266,7 +298,15 @@ class Writer:
             hint = (
                 f" {fault.hint}" if isinstance(fault, LedgerError) and not isinstance(fault, UnavailableError) else ""
             )
-            self._notify(f"A result waits in the outbox. {fault}{hint}")
+            self._tell_waiting(f"A result waits in the outbox. {fault}{hint}")
+
+    def _tell_waiting(self, notice: str) -> None:
+        self._why_waiting.add(notice)
+        self._notify(notice)
+
+    def _take_back_waiting(self) -> None:
+        self._engine.notices[:] = [one for one in self._engine.notices if one not in self._why_waiting]
+        self._why_waiting.clear()
 
     def _notify(self, notice: str) -> None:
         if notice not in self._engine.notices:

@@ -55,6 +55,9 @@ class WebHost(Host):
         self.drop = None  # "before", "during" or "after" the next push
         self.stays_down = False  # after that
         self.silent = False
+        self.limit = None  # While it is set, requests whose path has its first item get its status and text.
+        self.limited = 0  # The requests that it turned away
+        self.most_limited = float("inf")
         self.closing = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Backend)
         self._server.host = self
@@ -76,6 +79,10 @@ class _Backend(BaseHTTPRequestHandler):
         if host.down or host.silent:
             return
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if host.limit and host.limit[0] in self.path and host.limited < host.most_limited:
+            host.limited += 1
+            self.wfile.write("HTTP/1.0 {1} No\r\nContent-Type: text/plain\r\n\r\n{2}\n".format(*host.limit).encode())
+            return
         if self.path.endswith("/git-receive-pack") and host.drop:
             drop, host.drop, host.down = host.drop, None, host.stays_down
         if drop == "before":

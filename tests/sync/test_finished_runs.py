@@ -11,15 +11,7 @@ from freezegun import freeze_time
 
 from ledger import Lab, Ledger, LedgerError, run_plan
 from ledger.storage import file_queue, store
-from tests.support.tools import LEDGER, git, needs, process
-
-
-@pytest.fixture
-def shared(project, shell, tmp_path):
-    """The bare repository that is the project's remote."""
-    git(tmp_path, "init", "--bare", "host.git")
-    shell("remote", tmp_path / "host.git")
-    return tmp_path / "host.git"
+from tests.support.tools import LEDGER, needs, process
 
 
 def during_the_run(project, loss, statement):
@@ -48,9 +40,9 @@ def test_a_kill_while_the_run_is_being_pushed(project, shell, shared, tmp_path):
     hook.chmod(0o755)
     during_the_run(project, 0.5, f"pathlib.Path({str(armed)!r}).touch()")
     killed = process("try", "idea", preexec_fn=lambda: os.environ.update(WRITER=str(os.getpid())))
-    assert (killed.returncode, "loss 0.5" in killed.stdout, project.runs()) == (-9, True, [0.5])
+    assert (killed.returncode, "loss 0.5" in killed.stdout, project.runs().count(0.5)) == (-9, True, 2)
     hook.unlink()
-    assert (shell.json("try idea --max-runs 1")["value"], project.runs(), values(shell, "X1")) == (0.5, [1], [0.5])
+    assert (shell.json("try idea")["value"], project.runs(), values(shell, "X1")) == (0.5, [], [0.5, 0.5])
 
 
 @pytest.mark.parametrize("state_folder_too", [False, True])
@@ -222,6 +214,7 @@ def test_a_result_that_the_host_never_takes_blocks_nothing_else(team, host):
     with team.refused("host_refused"):
         team.runner.sync()
     assert [one.outcome for one in team.runner.sync(set_aside=True).delivered] == ["refused"] * 2
+    assert team.runner.take_notices() == []
     assert (team.runner.sync().outbox, len(list(team.path.glob("outbox/*.refused")))) == (0, 2)
     assert team.admin.experiment("X1").status == "open"
 

@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 from ledger.api.access import ReadAccess
 from ledger.api.inputs import Code
 from ledger.api.ledger import Ledger
-from ledger.api.recorder import Recorder, check_may_repeat
+from ledger.api.recorder import Recorder, check_may_repeat, fetching_once
 from ledger.errors import InputError, LedgerError, UnavailableError
 from ledger.events.terms import Assurance, ReproductionOutcome
 from ledger.lab.candidates import Candidate
@@ -154,7 +154,7 @@ def reproduce(
     if record:
         ReadAccess(book).read(lambda now: check_not_retracted(now.require(Experiment, subject.view.experiment)))
     grants, withheld = _grants(subject, Grants(network, env, read), is_trusted=record or _is_own(book, subject))
-    with Targets(book, target, notify or (lambda line: None)) as targets:
+    with fetching_once(book), Targets(book, target, notify or (lambda line: None)) as targets:
         repeat = Repeat(book, subject, targets, grants if sandbox else None, environment, notify)
         warnings = [withheld] if sandbox and withheld else []
         if repeat.problem is not None:

@@ -7,7 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from ledger.api.access import ReadAccess
-from ledger.api.recorder import Recorder, queued_try
+from ledger.api.recorder import Recorder, fetching_once, new_gathering, queued_try
 from ledger.errors import InputError, LedgerError, RuleError
 from ledger.events.params import Params, params_in_words
 from ledger.events.terms import Verdict
@@ -47,6 +47,8 @@ class ArmRunner:
         self._fingerprint = self._evaluator.check(design.candidate.code.tree)
         self._evaluator.keeper = Keeper.of(lab.book, objective)
         self._me = lab.book.whoami().name
+        self._gathering = new_gathering(lab.book)
+        self._recorders: list[Recorder] = []  # These are the arms' whose fate is not known yet.
 
     def run(self) -> list[Arm]:
         """Run the arms that are still wanted, and return all of the sweep's."""
@@ -60,7 +62,11 @@ class ArmRunner:
         is_over = bool(earlier) and earlier[-1].is_winner and self._design.arms is None
         if len(arms) < self._design.most_arms and not is_over:
             last_winner = max((at for at, one in enumerate(earlier) if one.is_winner), default=-1)
-            with open_runner(self._evaluator, self._lab.jobs, self._lab.cluster) as runner:
+            with (
+                fetching_once(self._book),
+                self._gathering,
+                open_runner(self._evaluator, self._lab.jobs, self._lab.cluster) as runner,
+            ):
                 spent = sum(self._arm(one.view).seconds for one in earlier[last_winner + 1 :]) / runner.slots
                 self._search(runner, arms, spent)
         return [self._arm(one.view) for one in self._swept() if self._is_ours(one.view) and not one.is_winner]
@@ -76,7 +82,7 @@ class ArmRunner:
         running: dict[Future[Run], Params | None] = {}
         if not earlier:  # The base runs first, since a winner is of no use if there is nothing to compare it with.
             running[runner.submit(Job(code.base, "base", code.base_params, seed))] = None
-        started, begun, recorder = time.monotonic() - spent, done, None
+        started, begun = time.monotonic() - spent, done
         while True:
             while len(running) < runner.slots and begun < design.most_arms:
                 if begun and design.budget is not None and time.monotonic() - started >= design.budget:
@@ -94,7 +100,7 @@ class ArmRunner:
                     if (given := running.pop(future)) is None:
                         self._record_base(future.result())
                     else:
-                        recorder = self._record(done := done + 1, given, run := future.result())
+                        self._record(done := done + 1, given, run := future.result())
                         self._tell(search, given, run.sample)
                 except LedgerError as error:  # Carry on, so that the other finished runs are recorded.
                     errors.append(error)
@@ -102,8 +108,9 @@ class ArmRunner:
                 raise errors[0]
         if begun < design.most_arms and design.budget is not None:
             self._lab.notify(f"The budget is spent, after {count(done, 'arm')}.")
-        if recorder is not None:
-            recorder.check_delivered()
+        if self._recorders:
+            self._recorders[-1].check_delivered()
+        self._check_not_stopped()
 
     def _tell(self, search: Search, values: Params, sample: Sample) -> None:
         metric = self._objective.metric
@@ -126,28 +133,35 @@ class ArmRunner:
         code = self._design.candidate.code
         base = replace(code, tree=code.base, patch=b"", params=code.base_params, includes=())
         note = f"The base of the sweep: {self._design.title}"
-        Recorder(self._book).baseline(
+        Recorder(self._book, gathering=self._gathering).baseline(
             self._objective, replace(run.measurement(self._fingerprint), code=base, note=note)
         )
         if run.sample.failure:
             raise InputError("base_failed", f"The base cannot be run. {run.sample.failure}", about_failed_base(code))
         self._lab.notify(f"  base  {self._in_words(run.sample)}")
 
-    def _record(self, place: int, values: Params, run: Run) -> Recorder:
-        design, code = self._design, self._design.code(values)
+    def _record(self, place: int, values: Params, run: Run) -> None:
+        design, code, gathering = self._design, self._design.code(values), self._gathering
         title = f"{design.title:.1900} (arm {place})"
-        opening = queued_try(self._book, self._objective, title, "", code, sweep=design.part("arm"))
-        recorder = Recorder.of_queued_try(self._book, opening)
-        warn(self._book, run.kept)
-        recorder.measure(replace(run.measurement(self._fingerprint), code=code))
-        recorder.attest(*self._verdict(run.sample), code.tree)
-        if recorder.experiment is None and not recorder.is_waiting:
+        with gathering.together():
+            opening = queued_try(self._book, self._objective, title, "", code, design.part("arm"), gathering)
+            recorder = Recorder.of_queued_try(self._book, opening, gathering)
+            warn(self._book, run.kept)
+            recorder.measure(replace(run.measurement(self._fingerprint), code=code))
+            recorder.attest(*self._verdict(run.sample), code.tree)
+        self._recorders.append(recorder)
+        self._check_not_stopped()
+        self._lab.notify(f"  {recorder.experiment or '':<4}  {params_in_words(values)}  {self._in_words(run.sample)}")
+
+    def _check_not_stopped(self) -> None:
+        if self._gathering.is_waiting:
+            return
+        delivered, self._recorders = self._recorders, []
+        if any(one.experiment is None for one in delivered):
             message = "An arm got no experiment, since the objective has changed or work is on hold."
             raise RuleError(
                 "sweep_stopped", message, "Its run is kept as a baseline. See `ledger log`, and sweep again."
             )
-        self._lab.notify(f"  {recorder.experiment or '':<4}  {params_in_words(values)}  {self._in_words(run.sample)}")
-        return recorder
 
     def _close_interrupted(self, earlier: list[Swept]) -> None:
         """A kill between an arm's writes leaves it open."""
