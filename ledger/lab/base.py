@@ -6,42 +6,25 @@ from functools import cached_property
 from ledger.api.inputs import Code, Measurement
 from ledger.api.ledger import Ledger
 from ledger.api.secret_checks import check_code
-from ledger.errors import InputError
 from ledger.lab.comparison import Comparer, Notify
 from ledger.lab.environment import hardware_label
 from ledger.lab.evaluator import Evaluator
 from ledger.lab.harness import Harness, secrets_of
 from ledger.lab.keeping import Keeper
-from ledger.lab.runners import check_jobs, cluster_label
+from ledger.lab.runners import cluster_label
 from ledger.lab.sandbox.confinement import Grants
 from ledger.queries.direction import ObjectiveView
-from ledger.secrets.variables import add_folder
-from ledger.storage.places import StrPath
 from ledger.target.repository import Target
 
 
 class LabBase:
-    def __init__(
-        self,
-        book: Ledger,
-        target: StrPath | None = None,
-        *,
-        environment: str | None = None,
-        notify: Notify | None = None,
-        jobs: int | None = None,
-        cluster: str | None = None,
-        stop_early: bool = False,
-    ) -> None:
-        check_jobs(jobs)
-        if stop_early and cluster is not None:
-            message = "A cluster's runs cannot be stopped early, since their curves arrive only when they end."
-            raise InputError("cannot_stop_early", message, "Leave out --stop-early or --cluster.")
-        self.book = book
-        self.target = Target.required(target)
-        add_folder(self.target.root)
-        self.jobs, self.cluster, self.stop_early = jobs, cluster, stop_early
-        self.chosen_environment = environment or None
-        self.notify: Notify = notify or (lambda line: None)
+    book: Ledger
+    target: Target
+    jobs: int | None
+    cluster: str | None
+    stop_early: bool
+    chosen_environment: str | None
+    notify: Notify
 
     @cached_property
     def environment(self) -> str:

@@ -1,9 +1,16 @@
 """`try` and `run`: measures a change, records it as an experiment, and gives advice."""
 
+from ledger.api.ledger import Ledger
+from ledger.errors import InputError
 from ledger.lab.assessing import VERDICTS, AssessingMethods, Trial
+from ledger.lab.comparison import Notify
 from ledger.lab.pacing import USUAL_MAX_RUNS
 from ledger.lab.params import GivenParams
 from ledger.lab.preparing import Prepared, PreparingMethods
+from ledger.lab.runners import check_jobs
+from ledger.secrets.variables import add_folder
+from ledger.storage.places import StrPath
+from ledger.target.repository import Target
 
 __all__ = ["VERDICTS", "Lab", "Prepared", "Trial"]
 
@@ -28,6 +35,28 @@ class Lab(AssessingMethods, PreparingMethods):
     Example:
         lab = Lab(book, notify=print, jobs=2)
     """
+
+    def __init__(
+        self,
+        book: Ledger,
+        target: StrPath | None = None,
+        *,
+        environment: str | None = None,
+        notify: Notify | None = None,
+        jobs: int | None = None,
+        cluster: str | None = None,
+        stop_early: bool = False,
+    ) -> None:
+        check_jobs(jobs)
+        if stop_early and cluster is not None:
+            message = "A cluster's runs cannot be stopped early, since their curves arrive only when they end."
+            raise InputError("cannot_stop_early", message, "Leave out --stop-early or --cluster.")
+        self.book = book
+        self.target = Target.required(target)
+        add_folder(self.target.root)
+        self.jobs, self.cluster, self.stop_early = jobs, cluster, stop_early
+        self.chosen_environment = environment or None
+        self.notify = notify or (lambda line: None)
 
     def try_change(
         self,

@@ -13,7 +13,14 @@ from tools.reference.markdown import blocks, fenced, prose, slug, table
 # The modules whose public names each page describes. A name goes to the longest of these that its module starts with.
 _SUBJECTS = {
     "Opening a ledger": ("ledger.api.ledger", "ledger.storage"),
-    "Running code": ("ledger.lab", "ledger.target"),
+    "Running code": (
+        "ledger.lab.trials",
+        "ledger.lab.preparing",
+        "ledger.lab.assessing",
+        "ledger.lab.base",
+        "ledger.lab",
+        "ledger.target",
+    ),
     "Looking things up": (
         "ledger.api.queries",
         "ledger.api.attempts",
