@@ -43,6 +43,7 @@ bench: $(VENV)/.tools
 	$(BIN)/python benchmarks/effects.py
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/race.py
+	$(BIN)/python benchmarks/pushes.py
 	$(BIN)/python benchmarks/metrics.py
 	$(BIN)/python -m benchmarks.gate
 	$(BIN)/python -m benchmarks.cheats
