@@ -10,7 +10,7 @@ from ledger.agents.improving.branches import update_branch
 from ledger.agents.improving.nights import Cost, Idea, add_runs
 from ledger.agents.improving.progress import Ending, Progress
 from ledger.api.inputs import Code, Measurement
-from ledger.api.recorder import Recorder
+from ledger.api.recorder import Recorder, fetching_once
 from ledger.errors import LedgerError
 from ledger.events.terms import Assurance, hypothesis_of
 from ledger.lab.comparison import Finding
@@ -147,4 +147,5 @@ def _afresh(progress: Progress, objective: ObjectiveView, code: Code, name: str,
 
     lab.notify(f"Measuring the best code, {name}, against the start on new seeds")
     # Stopping as soon as the gain looks clear would flatter it, so only a lack of noise ends the runs early.
-    return lab.comparer(objective, code, record).run_afresh(max_runs, None, lambda found: found.noise == 0)
+    with fetching_once(lab.book), recorder.gathering:
+        return lab.comparer(objective, code, record).run_afresh(max_runs, None, lambda found: found.noise == 0)
