@@ -53,11 +53,16 @@ bench: $(VENV)/.tools
 	$(BIN)/python -m benchmarks.plumbing
 	$(BIN)/python -m benchmarks.scale $(SCALE)
 
+# For example: make fuzz FUZZ='metrics secrets' FUZZ_SECONDS=600
+FUZZ ?= $$($(BIN)/python -c 'import fuzz; print(*fuzz.HARNESSES)')
+FUZZ_SECONDS ?= 120
+
 fuzz: $(VENV)/.tools
 	$(BIN)/python -m pip install --quiet --editable '.[fuzz]'
-	for name in events signatures keys trees metrics imports; do $(BIN)/python -m fuzz $$name -max_total_time=120 || exit; done
-	$(BIN)/python -m fuzz.growth 120
+	for name in $(FUZZ); do $(BIN)/python -m fuzz $$name -max_total_time=$(FUZZ_SECONDS) || exit; done
+	$(BIN)/python -m fuzz.growth $(FUZZ_SECONDS)
 
+# Writes the schemas of the current models. Those in schemas/format-N are frozen, and stay as they are.
 schemas: $(VENV)/.product
 	$(BIN)/python -m ledger.schema_files schemas
 

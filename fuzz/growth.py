@@ -9,14 +9,14 @@ import time
 from contextlib import suppress
 from functools import partial
 
-from fuzz import events, imports, metrics
+from fuzz import events, imports, metrics, options, outputs, secrets
 from ledger.errors import LedgerError
 from ledger.events.codec import decode
 
 _SHORT, _LONG = 4000, 32000
 _WORST_RATIO = 3 * _LONG / _SHORT
 _NOISE_SECONDS = 0.05
-_PARSERS = {events: partial(decode, key=""), metrics: metrics.parse, imports: imports.parse}
+_PARSERS = {events: partial(decode, key="")} | {one: one.parse for one in (metrics, imports, options, outputs, secrets)}
 
 
 def _seconds(parse, parts, length):
