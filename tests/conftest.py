@@ -13,6 +13,7 @@ for _name in [name for name in os.environ if name.startswith(("GIT_", "LEDGER_",
     del os.environ[_name]
 for _name in ("PYTHONDONTWRITEBYTECODE", "FORCE_COLOR", "NO_COLOR", "COLUMNS"):
     os.environ.pop(_name, None)
+sys.dont_write_bytecode = False  # Hundreds of processes would otherwise each compile the product again.
 os.environ.update(
     HOME=_HOME,
     no_proxy="127.0.0.1",

@@ -3,11 +3,12 @@ import random
 import subprocess
 
 import pytest
+from pygit2 import init_repository
 from pygit2.enums import ObjectType
 
 from ledger import InputError, Ledger, verify
 from tests.support.forger import Forger, public_key, sha256
-from tests.support.histories import ATTACKS, VALID
+from tests.support.histories import ATTACKS, NOT_SAMPLES, VALID
 from tests.support.tools import ROOT, git, needs
 
 SAMPLES = json.loads((ROOT / "samples/expected.json").read_text())
@@ -18,16 +19,26 @@ def forger(tmp_path):
     return Forger(tmp_path / "forged")
 
 
-@pytest.mark.parametrize("name", ATTACKS)
-def test_attack_is_named_by_the_audit_and_stops_the_index(forger, name):
-    build, code = ATTACKS[name]
-    seq = build(forger)
-    audit = verify(forger.path)
-    assert not audit.ok
-    assert (audit.fault.seq, audit.fault.code) == (seq, code), audit.fault
-    with Ledger.open(forger.path) as book:
+def outcome_of(path):
+    """Return what the audit finds, as the samples' listing gives it. The index must stop at the same place."""
+    audit = verify(path)
+    with Ledger.open(path) as book:
         status = book.status()
     assert (status.fault, status.events, status.head) == (audit.fault, audit.events, audit.head)
+    return {"events": audit.events} if audit.ok else {"seq": audit.fault.seq, "code": audit.fault.code}
+
+
+@pytest.mark.parametrize("name", sorted(NOT_SAMPLES))
+def test_attack_that_no_sample_can_hold_is_named_by_the_audit_and_stops_the_index(forger, name):
+    build, code = ATTACKS[name]
+    seq = build(forger)
+    assert outcome_of(forger.path) == {"seq": seq, "code": code}
+
+
+def test_every_other_history_is_a_sample():
+    attacks = {f"invalid/{name}.fi": code for name, (_, code) in ATTACKS.items() if name not in NOT_SAMPLES}
+    codes = {name: outcome.get("code") for name, outcome in SAMPLES.items()}
+    assert codes == attacks | {f"valid/{name}.fi": None for name in VALID}, "run `make samples`"
 
 
 @pytest.mark.parametrize("name", VALID)
@@ -42,12 +53,9 @@ def test_valid_history_passes(forger, name):
 
 @pytest.mark.parametrize("name", SAMPLES)
 def test_committed_sample_gives_its_expected_outcome(tmp_path, name):
-    git(tmp_path, "init", "--bare", "sample")
+    init_repository(tmp_path / "sample", bare=True, initial_head="ledger")
     git(tmp_path / "sample", "fast-import", "--quiet", stdin=(ROOT / "samples" / name).read_bytes())
-    audit = verify(tmp_path / "sample")
-    assert ({"events": audit.events} if audit.ok else {"seq": audit.fault.seq, "code": audit.fault.code}) == SAMPLES[
-        name
-    ]
+    assert outcome_of(tmp_path / "sample") == SAMPLES[name]
 
 
 def test_first_commit_must_hold_the_root_files_and_event_0_alone(tmp_path):

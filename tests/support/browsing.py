@@ -6,14 +6,15 @@ from pathlib import Path
 
 import pytest
 
+_PROGRAMS = ("chromium", "chromium-browser", "google-chrome")
 _OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
 @contextmanager
 def chromium():
     driver = pytest.importorskip("playwright.sync_api", reason="needs playwright")
-    if (program := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
-        pytest.skip("needs chromium")
+    if (program := next(filter(None, map(shutil.which, _PROGRAMS)), None)) is None:
+        pytest.skip("needs Chromium or Chrome on PATH, such as from: apt install chromium")
     with driver.sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=_OFFLINE)
         yield browser

@@ -3,8 +3,8 @@
 import base64
 import hashlib
 import json
-import textwrap
 from datetime import datetime, timedelta
+from functools import cache
 
 import pygit2
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -22,6 +22,7 @@ def _strings(*values):
     return b"".join(len(value).to_bytes(4, "big") + value for value in values)
 
 
+@cache
 def _private(name):
     return Ed25519PrivateKey.from_private_bytes(hashlib.sha256(name.encode()).digest())
 
@@ -30,6 +31,7 @@ def spelled(raw):
     return "ssh-ed25519 " + base64.b64encode(_strings(b"ssh-ed25519", raw)).decode()
 
 
+@cache
 def public_key(name):
     return spelled(_private(name).public_key().public_bytes_raw())
 
@@ -39,7 +41,8 @@ def sign(body, name, namespace=b"research-ledger", algorithm=b"sha512"):
     signature = _private(name).sign(b"SSHSIG" + _strings(namespace, b"", algorithm, digest))
     key = base64.b64decode(public_key(name).split()[1])
     blob = b"SSHSIG\0\0\0\1" + _strings(key, namespace, b"", algorithm, _strings(b"ssh-ed25519", signature))
-    lines = textwrap.wrap(base64.b64encode(blob).decode(), 70)
+    text = base64.b64encode(blob).decode()
+    lines = [text[start : start + 70] for start in range(0, len(text), 70)]
     return "\n".join(["-----BEGIN SSH SIGNATURE-----", *lines, "-----END SSH SIGNATURE-----", ""]).encode()
 
 
@@ -56,6 +59,7 @@ class Forger:
         self.format = 1
         self.path = path
         self.repo = pygit2.init_repository(path, bare=True, initial_head="ledger")
+        self._blob = cache(self.repo.create_blob)
         self.files = {".gitattributes": b"* -text\n", "README.md": b"A sample ledger.\n"}
         self.modes = {}
         self.bodies = []
@@ -124,7 +128,7 @@ class Forger:
         if tree is None:
             index = pygit2.Index()
             for path, content in self.files.items():
-                index.add(pygit2.IndexEntry(path, self.repo.create_blob(content), self.modes.get(path, FileMode.BLOB)))
+                index.add(pygit2.IndexEntry(path, self._blob(content), self.modes.get(path, FileMode.BLOB)))
             tree = index.write_tree(self.repo)
         author = "sample <sample@example.invalid> 1773003600 +0000"
         parents = self.commits[-1:] if parents is None else parents
