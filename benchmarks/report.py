@@ -1,21 +1,26 @@
-"""Times building the report of 10,000 made-up experiments, beside `verify`, and using it in Chromium.
+"""Times `ledger report` on 10,000 made-up experiments, beside release 0c230ac, and using the page in Chromium.
 
-Usage: python benchmarks/report.py [FOLDER]. The ledger is kept in FOLDER, and used again if it is there.
+Usage: python benchmarks/report.py [FOLDER]. The ledgers are kept in FOLDER, and used again if they are there.
+The release is taken from this repository's history. Each version records the same experiments in its own format, and
+its command is timed as a whole process, in turn with the other's.
 """
 
 import hashlib
+import os
 import random
 import shutil
 import statistics
+import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from ledger import Code, Ledger, Measurement, Sample, new_key, verify, write_report
+from ledger import Code, Ledger, Measurement, Sample, new_key
 
+ROOT = Path(__file__).absolute().parent.parent
+RELEASE, TARGET, ROUNDS = "0c230ac", 4, 3
 EXPERIMENTS, BATCH = 10_000, 250
 WORDS = ("halve", "double", "warmup", "batch", "rate", "depth", "width", "decay", "dropout", "cosine", "window")
 TIME_CONTROL_SCRIPT = """(id) => {
@@ -60,10 +65,51 @@ def fill(folder):
                     best = attempt(book, rng, *best)
 
 
-def seconds(action):
-    start = time.perf_counter()
-    action()
-    return time.perf_counter() - start
+def checked_out_release(folder):
+    """Return a folder from which Python imports the release."""
+    archive = subprocess.run(
+        ["git", "-C", ROOT, "archive", RELEASE, "ledger", "cli"], stdout=subprocess.PIPE, check=True
+    )
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    (folder / "cli").rename(folder / "ledger_cli")
+    return folder
+
+
+def timed(variables, *arguments):
+    """Run Python, and return the seconds on the clock and those of CPU, with its worker processes."""
+    before = os.times()
+    subprocess.run([sys.executable, "-P", *arguments], env=variables, stdout=subprocess.DEVNULL, check=True)
+    after = os.times()
+    return after.elapsed - before.elapsed, sum(after[2:4]) - sum(before[2:4])
+
+
+def compare(folder, scratch):
+    # Both versions keep their bytecode, as they do once installed.
+    today = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    today["PYTHONPYCACHEPREFIX"] = str(scratch / "bytecode")
+    first = today | {"PYTHONPATH": os.pathsep.join(map(str, (checked_out_release(scratch), ROOT / "benchmarks")))}
+    if not (folder / "book").exists():
+        fill(folder)
+    if not (old := folder / RELEASE).exists():
+        old.mkdir()
+        timed(first, "-c", "import pathlib, report, sys; report.fill(pathlib.Path(sys.argv[1]))", old)
+    commands = {
+        f"report of {RELEASE}": (first, old, "report"),
+        "report": (today, folder, "report"),
+        "report --verify-all": (today, folder, "report", "--verify-all"),
+    }
+    times = {name: [] for name in commands}
+    for _ in range(1 + ROUNDS):
+        for name, (variables, place, *words) in commands.items():
+            files = "--ledger", place / "book", "-o", place / "report.html"
+            times[name].append(timed(variables, "-m", "ledger_cli", *words, *files))
+    # The first round only fills the caches of bytecode, fonts and files.
+    medians = {name: list(map(statistics.median, zip(*runs[1:], strict=True))) for name, runs in times.items()}
+    old_clock, old_cpu = medians[f"report of {RELEASE}"]
+    for name, (clock, cpu) in medians.items():
+        print(f"{name}: {clock:.1f} s ({old_clock / clock:.1f}x), {cpu:.1f} s of CPU ({old_cpu / cpu:.1f}x)")
+    verdict = "met" if old_clock / medians["report"][0] >= TARGET else "MISSED"
+    print(f"These are medians of {ROUNDS}. The target for `report` is {TARGET}x on the clock: {verdict}")
 
 
 def visit(browser, path):
@@ -76,14 +122,7 @@ def visit(browser, path):
     return loaded, elements, *times
 
 
-def measure(folder):
-    if not (folder / "book").exists():
-        fill(folder)
-    path = folder / "report.html"
-    with Ledger.open(folder / "book") as book:
-        events = book.status().events
-        audit, build = seconds(lambda: verify(book.path)), seconds(lambda: write_report(book, path))
-    print(f"{events} events: verify {audit:.1f} s; report, which includes it, {build:.1f} s ({build / audit:.2f}x)")
+def browse(path):
     print(f"size: {path.stat().st_size / 1e6:.1f} MB")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
@@ -95,4 +134,7 @@ def measure(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        measure(Path(sys.argv[1] if sys.argv[1:] else scratch).absolute())
+        kept = Path(sys.argv[1] if sys.argv[1:] else scratch).absolute()
+        kept.mkdir(parents=True, exist_ok=True)
+        compare(kept, Path(scratch))
+        browse(kept / "report.html")
