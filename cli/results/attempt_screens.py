@@ -64,6 +64,8 @@ def listing(screen: Screen, view: ExperimentList, fields: list[str] | None, offs
         screen.line((warning, "yellow"))
     if hidden:
         screen.line((f"More fields, for --columns: {first_few([_short(name) for name in hidden], 8)}", "dim"))
+    if view.unlisted_reruns and not is_filtered:
+        screen.line((f"Left out: {count(view.unlisted_reruns, 'rerun')}. To list them, add --state baseline.", "dim"))
     if len(rows) < view.total:
         more = f" For more, add --all or --offset {offset + len(rows)}." if offset + len(rows) < view.total else ""
         screen.line(f"This is {len(rows)} of {view.total} rows.{more}")

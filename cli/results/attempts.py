@@ -71,6 +71,7 @@ def list_attempts(
     if everything and limit:
         raise click.UsageError("--all does not go with --limit.")
     usual = _ON_TERMINAL if sys.stdout.isatty() and not session.as_json else _PIPED
+    choices["reruns"] = "baseline" in choices["state"]
     view = session.book.experiments(name or objective, limit=None if everything else limit or usual, **choices)
     fields = session.book.fields(columns, at=choices["at"]) if columns else None
     is_filtered = any(choices[key] for key in ("state", "actor", "search", "since", "where"))

@@ -101,6 +101,9 @@ def best_in_words(row: Row | None, label: str = "best") -> str:
 
 def _about_objective(one: ObjectiveStatus) -> list[str]:
     results = [best_in_words(one.best)] if one.best or not one.best_kept else []
+    if one.imported:
+        rows = f"{count(sum(one.imported.values()), 'imported result')}, {one.imported.get('kept', 0)} kept"
+        results = [f"{rows} (see `ledger leaderboard`); none accepted here yet"]
     results += [best_in_words(one.best_kept, "best kept")] if one.best_kept else []
     total, own_gains = one.total_gain, [row.gain for row in (one.best, one.best_kept) if row]
     if total and total.value is not None and total.gain not in own_gains:

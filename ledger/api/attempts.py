@@ -33,6 +33,7 @@ class AttemptMethods(Base):
         reverse: bool = False,
         limit: int | None = None,
         offset: int = 0,
+        reruns: bool = True,
         at: At = None,
     ) -> ExperimentList:
         """List experiments, baselines and imported rows as one flat table. `show` takes the id of any row.
@@ -51,6 +52,8 @@ class AttemptMethods(Base):
             reverse: Whether to turn the order around. Rows that lack the field still come last.
             limit: The most rows to give. Without `sort`, the newest are chosen.
             offset: How many rows to pass over first. Without `sort`, they are the newest.
+            reruns: Whether to list the runs by which `improve` and `wins --confirm` measure a gain again. Each is a
+                baseline.
             at: An event's seq or a time, to see the ledger as it was then.
 
         Returns:
@@ -68,7 +71,9 @@ class AttemptMethods(Base):
 
         check_limit(limit)
         check_limit(offset)
-        wanted = Selection(listed(state), actor, search, since, listed(where), sort, reverse, limit, offset)
+        wanted = Selection(
+            listed(state), actor, search, since, listed(where), sort, reverse, limit, offset, reruns=reruns
+        )
         return self._engine.read(lambda snapshot: experiment_list(snapshot, objective, wanted), at)
 
     def fields(self, names: Sequence[str] = (), *, at: At = None) -> list[str]:

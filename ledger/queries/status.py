@@ -42,6 +42,7 @@ class ObjectiveStatus(View, frozen=True):
     best: Row | None  # This is the best accepted result.
     best_kept: Row | None = None  # This is the best result that awaits a decision.
     total_gain: TotalGain | None = None  # This is for the better of the two.
+    imported: dict[AttemptState, int] = field(default_factory=dict)  # With neither, this counts the imported rows.
 
 
 class RemoteState(View, frozen=True):
@@ -89,7 +90,8 @@ def status(snapshot: Snapshot) -> Status:
     for objective in snapshot.objectives():
         current = snapshot.require(ObjectiveRevision, objective.current)
         best, (_, kept, total) = best_row(snapshot, objective), progress(snapshot, objective)
-        objectives.append(ObjectiveStatus(objective.id, current.metric, current.direction, best, kept, total))
+        imported = {} if best or kept else _imported_counts(snapshot, objective.id)
+        objectives.append(ObjectiveStatus(objective.id, current.metric, current.direction, best, kept, total, imported))
     states, hypotheses = state_counts(snapshot), _counts(snapshot, Hypothesis)
     return Status(
         ledger=tip.ledger,
@@ -117,6 +119,11 @@ def status(snapshot: Snapshot) -> Status:
         solo=snapshot.is_solo,
         waiting=waiting(snapshot, states, hypotheses.get("waiting", 0)),
     )
+
+
+def _imported_counts(snapshot: Snapshot, objective: str) -> dict[AttemptState, int]:
+    query = "SELECT state, count(*) FROM attempts WHERE kind = 'imported' AND objective = ? GROUP BY state"
+    return dict(snapshot.database.execute(query, (objective,)).fetchall())
 
 
 def _counts(snapshot: Snapshot, kind: type[R]) -> dict[str, int]:

@@ -144,3 +144,21 @@ def test_a_dataframe_has_columns_of_numbers(team, log):
     assert frame.loc["X3", "metrics.accuracy"] == 0.95
     assert str(frame["time"].dt.tz) == "UTC"
     assert team.admin.dataframe(state="retracted").empty
+
+
+def test_reruns_are_listed_only_when_asked_for(team, cli):
+    team.result(team.idea(), measured=runs(0.5, tree="wide"))
+    plain = str(team.runner.record_baseline({"loss": 1.0}).seq)
+    again = [str(team.runner.record_baseline(runs(0.5, tree="wide", note="Rerun of X1")).seq) for _ in range(2)]
+    assert [row["id"] for row in cli.json("list")["experiments"]] == ["X1", plain]
+    assert "Left out: 2 reruns" in cli("list")
+    assert [row["id"] for row in cli.json("list --state baseline")["experiments"]] == [plain, *again]
+    assert team.admin.experiments().total == 4
+
+
+def test_status_counts_imported_rows_until_there_is_a_result(team, cli):
+    rows = [{"line": 1, "status": "kept", "value": 0.8}, {"line": 2, "status": "failed"}]
+    team.runner.import_history("log.tsv", [row | {"description": "Old"} for row in rows])
+    assert "2 imported results, 1 kept" in cli("status")
+    team.result(team.idea(), measured=runs(0.5))
+    assert "imported results" not in cli("status")

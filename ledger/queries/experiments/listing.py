@@ -15,7 +15,7 @@ from ledger.queries.experiments.flags import Flag, experiment_flags
 from ledger.queries.experiments.gains import figures, judged, prepare_to_judge
 from ledger.queries.experiments.imported import rows_in
 from ledger.queries.experiments.measurements import MeasurementView, measurement_view
-from ledger.queries.experiments.selection import Selection, select
+from ledger.queries.experiments.selection import Selection, rerun_ids, select
 from ledger.queries.snapshot import Snapshot, View
 from ledger.rules.records import Experiment, ExperimentStatus, ObjectiveRevision
 from ledger.stats.intervals import mean
@@ -72,6 +72,7 @@ class ExperimentList(View, frozen=True):
     experiments: list[ExperimentRow]
     total: int = 0  # This many match, on all pages together.
     warnings: tuple[str, ...] = ()  # If the rows are sorted by value, these say why they may not be comparable.
+    unlisted_reruns: int = 0  # If reruns were not asked for, there are this many.
 
 
 _EVERYTHING = Selection()
@@ -88,7 +89,8 @@ def experiment_list(snapshot: Snapshot, objective: str | None, wanted: Selection
     """List the wanted attempts. By default that is all of them, in the order in which they began."""
     ids, total = select(snapshot, objective, wanted, partial(_gain_of, snapshot))
     rows = attempt_rows(snapshot, ids)
-    return ExperimentList(rows, total, tuple(reasons_not_comparable(rows)) if wanted.sort == "value" else ())
+    warnings = tuple(reasons_not_comparable(rows)) if wanted.sort == "value" else ()
+    return ExperimentList(rows, total, warnings, 0 if wanted.reruns else len(rerun_ids(snapshot, objective)))
 
 
 def matching_ids(snapshot: Snapshot, objective: str | None, wanted: Selection) -> list[str]:

@@ -29,6 +29,7 @@ class Selection(NamedTuple):
     limit: int | None = None
     offset: int = 0
     also_found: Container[str] = ()  # These ids match `search`, whatever their titles.
+    reruns: bool = True
 
 
 class _Match(NamedTuple):
@@ -75,6 +76,8 @@ def _matches(snapshot: Snapshot, objective: str | None, wanted: Selection) -> li
         json.dumps([*states]),
     )
     found = [*map(_Match._make, snapshot.database.execute(query, values))]
+    if not wanted.reruns and (reruns := rerun_ids(snapshot, objective)):
+        found = [one for one in found if one.id not in reruns]
     if states:
         # The index still has as open the experiments whose leases ran out since the last event.
         ended = {one.id: state_of(snapshot.state, one) for one in snapshot.state.changed(Experiment)}
@@ -82,6 +85,13 @@ def _matches(snapshot: Snapshot, objective: str | None, wanted: Selection) -> li
     for word in (wanted.search or "").casefold().split():
         found = [one for one in found if word in one.title.casefold() or one.id in wanted.also_found]
     return found
+
+
+def rerun_ids(snapshot: Snapshot, objective: str | None) -> set[str]:
+    """Return the baselines that are single runs of a kept change or its base, made to measure its gain again."""
+    query = """SELECT id FROM attempts WHERE kind = 'baseline' AND title GLOB 'Rerun of *' AND code != ''
+               AND (?1 IS NULL OR objective = ?1)"""
+    return set(snapshot.database.column(query, None if objective is None else snapshot.objective(objective).id))
 
 
 def _first_seq(snapshot: Snapshot, since: str | datetime) -> int:

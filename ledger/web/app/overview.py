@@ -31,7 +31,7 @@ class Glance(NamedTuple):
 
 
 def overview(visit: Visit) -> Screen:
-    latest = experiment_list(visit.snapshot, None, Selection(reverse=True, limit=_LATEST))
+    latest = experiment_list(visit.snapshot, None, Selection(reverse=True, limit=_LATEST, reruns=False))
     return Screen("overview", "Overview", {"latest": latest, "queues": inbox.queues(visit)})
 
 
