@@ -17,7 +17,7 @@ CODES = (BASELINE, "a", "b", "c", "d")
 def fill(database, rng, seeds):
     """Record the runs of overlapping experiments, of which some repeat a value, are typed, or are retracted."""
     for seq in range(120):
-        name, (code, base) = f"X{seq // 3 + rng.randrange(3)}", rng.sample(CODES, 2)
+        name, (code, base) = f"X{seq // 3 + rng.randrange(3)}", rng.sample(CODES[: 3 + seq // 40], 2)
         board, counted, seconds = rng.choice((1, 1, 1, 2)), rng.choice((-1, 0, 1, 1, 2)), rng.choice((None, 1.0, 1.0))
         for seed in rng.choices(seeds, k=rng.choice((1, 1, 2, 3))):
             for side, own, against in (("candidate", code, base), ("base", base, None))[: rng.choice((1, 2, 2))]:
@@ -25,15 +25,15 @@ def fill(database, rng, seeds):
                 database.execute(f"INSERT INTO samples VALUES (?{', ?' * 11})", row)
 
 
-@pytest.mark.parametrize(("seeds", "window"), [([None], 10), ([1, 2, None], 40), (range(30), 10)])
-def test_a_history_is_the_same_whatever_was_asked_before(seeds, window, monkeypatch):
+@pytest.mark.parametrize(("seeds", "window", "first"), [([None], 10, 150), ([1, 2, None], 40, 1), (range(30), 10, 1)])
+def test_a_history_is_the_same_whatever_was_asked_before(seeds, window, first, monkeypatch):
     for module in (runs, judge):
         monkeypatch.setattr(module, "HISTORY_RUNS", window)
     rng, groups = Random(window), 0
     with closing(Database(None)) as database:
         database.prepare()
         fill(database, rng, seeds)
-        queried, loaded = RunReader(database), LoadedRuns(database)
+        queried, loaded = RunReader(database), LoadedRuns(database, first)
         for until in [*range(125), *rng.choices(range(125), k=50)]:
             own = queried.of_experiment(name := f"X{until // 3}")
             assert loaded.of_experiment(name) == own

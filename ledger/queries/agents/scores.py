@@ -87,7 +87,7 @@ def scores(snapshot: Snapshot, by: ScoredBy, objective: str | None, threshold: f
     attempts: dict[str, list[Attempt]] = defaultdict(list)
     assessor, ids = Attempts(snapshot), snapshot.database.load(Experiment)
     snapshot.database.load(Revision)
-    prepare_to_judge(snapshot, len(ids))
+    prepare_to_judge(snapshot, ids)
     for experiment in (snapshot.require(Experiment, one) for one in ids):
         was_attempted = experiment.status != "open" and (experiment.attested or experiment.measured)
         if was_attempted and objective in (None, experiment.objective.rpartition("@")[0]):

@@ -47,7 +47,7 @@ def summary_rows(snapshot: Snapshot) -> list[ExperimentRow]:
     """List all attempts as brief rows that also have their hypothesis, runs, assurance and whether they are suspect."""
     if snapshot.compromised:  # Only its events say whether a row is suspect.
         return experiment_list(snapshot, None).experiments
-    prepare_to_judge(snapshot, len(snapshot.database.load(Experiment)))
+    prepare_to_judge(snapshot, snapshot.database.load(Experiment))
     return [_summarized(snapshot, row) if row.kind == "experiment" else row for row in brief_rows(snapshot)]
 
 

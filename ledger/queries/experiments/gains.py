@@ -12,14 +12,12 @@ from msgspec.structs import asdict
 from ledger.events.params import code_key
 from ledger.events.terms import Direction, number_of
 from ledger.index.boards import BASELINE, base_of, code_of, rerun_batch
-from ledger.queries.experiments.runs import Earlier, LoadedRuns, OwnRun, RunReader, distinct
+from ledger.queries.experiments.runs import Earlier, OwnRun, RunReader, distinct
 from ledger.queries.experiments.samples import is_kept
 from ledger.queries.snapshot import Snapshot, View
 from ledger.rules.records import Experiment, ObjectiveRevision
 from ledger.stats.judge import HISTORY_RUNS, Design, Evidence, Judgement, judge
 from ledger.stats.noise import Run
-
-_READS_PER_LOAD = 2  # Loading a run costs about as much as reading it this many times for a history.
 
 
 class Gain(View, frozen=True, kw_only=True):
@@ -79,12 +77,9 @@ def run_reader(snapshot: Snapshot) -> RunReader:
     return reader
 
 
-def prepare_to_judge(snapshot: Snapshot, experiments: int) -> None:
-    """Load all the runs at once, if that costs less than reading a history for each of so many experiments."""
-    if isinstance(snapshot.run_reader, LoadedRuns):
-        return
-    if experiments * HISTORY_RUNS > (snapshot.database.one("SELECT max(rowid) FROM samples") or 0) * _READS_PER_LOAD:
-        snapshot.run_reader = LoadedRuns(snapshot.database)
+def prepare_to_judge(snapshot: Snapshot, ids: Sequence[str]) -> None:
+    """Make it cheap to judge these attempts. No judgement depends on it."""
+    snapshot.run_reader = run_reader(snapshot).prepared_for([name for name in ids if name[0] == "X"])
 
 
 def _judged(snapshot: Snapshot, experiments: Sequence[Experiment], board: int | None) -> Judged:

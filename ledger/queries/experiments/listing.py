@@ -87,19 +87,19 @@ OUTCOMES: dict[AttemptState, ImportedStatus] = {
 
 def experiment_list(snapshot: Snapshot, objective: str | None, wanted: Selection = _EVERYTHING) -> ExperimentList:
     """List the wanted attempts. By default that is all of them, in the order in which they began."""
-    ids, total = select(snapshot, objective, wanted, partial(_gain_of, snapshot))
+    ids, total = select(snapshot, objective, wanted, partial(_gains_of, snapshot))
     rows = attempt_rows(snapshot, ids)
     warnings = tuple(reasons_not_comparable(rows)) if wanted.sort == "value" else ()
     return ExperimentList(rows, total, warnings, 0 if wanted.reruns else len(rerun_ids(snapshot, objective)))
 
 
 def matching_ids(snapshot: Snapshot, objective: str | None, wanted: Selection) -> list[str]:
-    return select(snapshot, objective, wanted, partial(_gain_of, snapshot))[0]
+    return select(snapshot, objective, wanted, partial(_gains_of, snapshot))[0]
 
 
-def _gain_of(snapshot: Snapshot, name: str) -> float | None:
-    prepare_to_judge(snapshot, len(snapshot.judged))  # How many more will be asked for is not known here.
-    return judged(snapshot, snapshot.require(Experiment, name)).found.gain if name[0] == "X" else None
+def _gains_of(snapshot: Snapshot, ids: Sequence[str]) -> dict[str, float | None]:
+    prepare_to_judge(snapshot, ids)
+    return {name: judged(snapshot, snapshot.require(Experiment, name)).found.gain for name in ids if name[0] == "X"}
 
 
 def attempt_row(snapshot: Snapshot, name: str) -> ExperimentRow:
@@ -108,7 +108,7 @@ def attempt_row(snapshot: Snapshot, name: str) -> ExperimentRow:
 
 def attempt_rows(snapshot: Snapshot, ids: Sequence[str]) -> list[ExperimentRow]:
     """Read the rows with these ids, which must exist."""
-    prepare_to_judge(snapshot, len(ids))
+    prepare_to_judge(snapshot, ids)
     rows = {row.id: row for row in _experiments(snapshot, (name for name in ids if name[0] == "X"))}
     for seq in {int(name.partition(":")[0]) for name in ids if name[0] != "X"}:
         event = snapshot.event(seq)

@@ -1,5 +1,7 @@
 """Reads the runs that the judge is given: with a query for each question, or from memory once many will be judged."""
 
+import json
+import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
@@ -14,6 +16,8 @@ from ledger.stats.noise import Run
 from ledger.stats.repeats import RepeatFinder
 
 _RUN = "code, value, seed, batch, against, example_error, seconds IS NOT NULL"
+_READS_PER_LOAD = 2  # Loading a run costs about as much as reading it this many times for a history.
+_LOADED_BEFORE = 3 * HISTORY_RUNS  # This many earlier runs usually hold the history of the first experiment.
 
 
 class OwnRun(NamedTuple):
@@ -38,7 +42,20 @@ class Earlier(NamedTuple):
 class RunReader:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._first = math.inf  # The runs from this place on are in memory.
         self._boards: dict[int, tuple[Direction, str | None]] = {}
+
+    def prepared_for(self, experiments: Sequence[str]) -> "RunReader":
+        """Load their runs and all later ones, if that costs less than reading a history for each."""
+        if self._first == 1:
+            return self
+        query = """SELECT min(rowid) - ?, (SELECT max(rowid) FROM samples) FROM samples
+                   WHERE experiment IN (SELECT value FROM json_each(?))"""
+        first, last = self._database.execute(query, (_LOADED_BEFORE, json.dumps(experiments))).fetchone()
+        if first is None or (first := max(first, 1)) >= self._first:
+            return self
+        is_cheaper = (last - first) * _READS_PER_LOAD < len(experiments) * HISTORY_RUNS
+        return LoadedRuns(self._database, first) if is_cheaper else self
 
     def board(self, board: int) -> tuple[Direction, str | None]:
         """Return a board's direction, and its evaluator's fingerprint."""
@@ -80,15 +97,18 @@ class RunReader:
 
 
 class LoadedRuns(RunReader):
-    """Gives the same answers from one reading of all the runs."""
+    """Gives the same answers from one reading of the runs from place `first` on. For older ones it makes queries."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, first: int = 1) -> None:
         super().__init__(database)
+        self._first = first
         self._planned = set(database.load(StatedPlan))
         self._own: dict[str, list[OwnRun]] = defaultdict(list)
         self._lines: dict[tuple[int, bool], _Timeline] = defaultdict(_Timeline)
-        query = f"SELECT rowid, board, side, experiment, seq, counted >= 0, {_RUN} FROM samples ORDER BY rowid"
-        for place, board, side, experiment, seq, counts, *fields in database.execute(query):
+        query = f"SELECT rowid, board, side, experiment, seq, counted >= 0, {_RUN} FROM samples WHERE rowid >= ?"
+        for place, board, side, experiment, seq, counts, *fields in database.execute(
+            f"{query} ORDER BY rowid", (first,)
+        ):
             run = Run._make(fields)
             self._own[experiment].append(OwnRun(place, board, side, run))
             if counts:
@@ -100,11 +120,22 @@ class LoadedRuns(RunReader):
         return experiment in self._planned
 
     def of_experiment(self, name: str) -> Sequence[OwnRun]:
-        return self._own[name]
+        return self._own[name] if self._first == 1 else super().of_experiment(name)
 
     def history(self, wanted: Earlier, own: Sequence[Run]) -> History:
-        """The history lacks `seeds` and `base_age`, which only choose further runs."""
-        return self._lines[wanted.board, wanted.is_timed].history(wanted, own)
+        """The history may lack `seeds` and `base_age`, which only choose further runs."""
+        line = self._lines[wanted.board, wanted.is_timed]
+        return line.history(wanted, own) if self._holds(line, wanted) else super().history(wanted, own)
+
+    def _holds(self, line: "_Timeline", wanted: Earlier) -> bool:
+        """Say whether every run of a history was loaded."""
+        if self._first == 1:
+            return True
+        runs, of_base = line.count(wanted)
+        query = "SELECT 1 FROM samples WHERE board = ? AND code = ? AND +rowid < ?"
+        return runs >= HISTORY_RUNS and (
+            of_base >= HISTORY_RUNS or not self._database.one(query, wanted.board, wanted.base, self._first)
+        )
 
 
 class _Timeline:
@@ -128,10 +159,14 @@ class _Timeline:
                 self._repeated[place] = alike[-1]
             alike.append(place)
 
+    def count(self, wanted: Earlier) -> tuple[int, int]:
+        """Count the runs up to the wanted seq, and those of them that are of the base."""
+        end = bisect_right(self._seqs, wanted.until)
+        return end, bisect_left(self._places[wanted.base], end)
+
     def history(self, wanted: Earlier, own: Sequence[Run]) -> History:
-        runs, end, of_base = self._runs, bisect_right(self._seqs, wanted.until), self._places[wanted.base]
-        start, last = max(0, end - HISTORY_RUNS), bisect_left(of_base, end)
-        of_base = of_base[max(0, last - HISTORY_RUNS) : last]
+        runs, (end, last) = self._runs, self.count(wanted)
+        start, of_base = max(0, end - HISTORY_RUNS), self._places[wanted.base][max(0, last - HISTORY_RUNS) : last]
         places = [*of_base[: bisect_left(of_base, start)], *range(start, end)]
         seeded = (run for run in own if run.seed is not None and not run.code == BASELINE != wanted.base)
         left_out = {place for run in seeded for place in self._alike.get(run[:3], ())}

@@ -1,9 +1,8 @@
 """Chooses a page of attempts from the index, so that only the rows that are shown are read in full."""
 
 import json
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from datetime import datetime
-from functools import cache
 from typing import NamedTuple
 
 from ledger.errors import InputError
@@ -13,7 +12,7 @@ from ledger.queries.experiments.fields import Cell, Condition, full_names, index
 from ledger.queries.snapshot import Snapshot
 from ledger.rules.records import Actor, Experiment
 
-GainOf = Callable[[str], float | None]
+GainsOf = Callable[[Sequence[str]], Mapping[str, float | None]]
 
 
 class Selection(NamedTuple):
@@ -41,9 +40,12 @@ class _Match(NamedTuple):
     direction: str
 
 
-def select(snapshot: Snapshot, objective: str | None, wanted: Selection, gain_of: GainOf) -> tuple[list[str], int]:
+def select(snapshot: Snapshot, objective: str | None, wanted: Selection, gains_of: GainsOf) -> tuple[list[str], int]:
     """Return the ids on the page, and how many attempts match in all."""
-    gain_of = cache(gain_of)
+
+    def cells(field: str) -> Mapping[str, Cell | None]:
+        return gains_of([one.id for one in matches]) if field == "gain" else indexed_cells(snapshot, field)
+
     conditions = sorted(map(Condition.parse, wanted.where), key=lambda one: one.name == "gain")
     for name in filter(None, [wanted.sort, *(one.name for one in conditions)]):
         if snapshot.database.one("SELECT 1 FROM attempts LIMIT 1"):
@@ -51,13 +53,13 @@ def select(snapshot: Snapshot, objective: str | None, wanted: Selection, gain_of
     matches = _matches(snapshot, objective, wanted)
     for condition in conditions:  # Those on the gain come last, since each gain has to be judged.
         if matches:
-            cell_of = gain_of if condition.name == "gain" else indexed_cells(snapshot, condition.name).get
+            cell_of = cells(condition.name).get
             matches = [one for one in matches if condition.holds(cell_of(one.id))]
     end = None if wanted.limit is None else wanted.offset + wanted.limit
     if wanted.sort is None or not matches:
         page = [one.id for one in matches[::-1][wanted.offset : end]]
         return page if wanted.reverse else page[::-1], len(matches)
-    cell_of = gain_of if wanted.sort == "gain" else indexed_cells(snapshot, wanted.sort).get
+    cell_of = cells(wanted.sort).get
     return [one.id for one in _sorted(matches, wanted, cell_of)[wanted.offset : end]], len(matches)
 
 

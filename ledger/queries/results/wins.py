@@ -14,7 +14,7 @@ from ledger.index.boards import base_of, code_of
 from ledger.queries.direction import current_objective
 from ledger.queries.experiments.assurances import assurance_of_baselines
 from ledger.queries.experiments.flags import Flag, distinct, experiment_flags
-from ledger.queries.experiments.gains import Gain, judged, judged_reruns, sign_of
+from ledger.queries.experiments.gains import Gain, judged, judged_reruns, prepare_to_judge, sign_of
 from ledger.queries.experiments.imported import ImportedRow, imported_rows
 from ledger.queries.experiments.measurements import CodeView, MeasurementView, measurements_in
 from ledger.queries.experiments.repeats import HoldoutView, holdout_of
@@ -133,6 +133,7 @@ class _WinFinder:
         firsts: dict[tuple[str, str], Experiment] = {}
         for experiment in kept_experiments(self._snapshot, self._objective.name):
             firsts.setdefault((experiment.revision, code_of(experiment)), experiment)
+        prepare_to_judge(self._snapshot, [one.id for one in firsts.values() if only is None or one.id in only])
         previous: dict[int | None, tuple[str, float]] = {}  # This is each board's last keep: its code and its value.
         last_evaluator = None
         for experiment in firsts.values():
