@@ -21,7 +21,9 @@ _RETRACTED = _Doubt("evidence_retracted", ("froze_retracted", "merged_retracted"
 _ONLY_IF_STRICT = (
     _Doubt("evidence_refuted", ("overturned", "not_reproduced", "withdrawn", "rejected")),
     _Doubt(
-        "evidence_suspect", ("suspect",), "Have it reviewed or measured again. `ledger status` lists what is suspect."
+        "evidence_suspect",
+        ("suspect",),
+        "Have a suspect decision reviewed again. Suspect numbers must be retracted, and the change tried again.",
     ),
     _Doubt("evidence_disputed", ("challenged",), "Wait until the challenge is settled. `ledger status` follows it."),
     _Doubt(

@@ -217,8 +217,8 @@ def test_a_win_made_while_the_remote_is_down_is_delivered_later(
     if syncs:
         synced = shell.json("sync")
         assert (synced["outbox"], {one["outcome"] for one in synced["delivered"]}) == (0, {"recorded"})
-    out = shell("improve --branch night --max-runs 2 --tries 0 --", *agent.command)
-    assert ("could not be measured" in out, "went from 10 to 9" in out) == (False, True)
+    code, out, err = shell.attempt("improve --branch night --max-runs 2 --tries 0 --", *agent.command)
+    assert (code, "could not be measured" in out, "went from 10 to 9" in out, err) == (0, False, True, "")
     assert subjects(project) == ["b is -1"]
 
 
