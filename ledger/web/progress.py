@@ -1,12 +1,16 @@
 """Groups an objective's attempts into series whose values can be compared, for the progress charts."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 from msgspec.structs import replace
 
+from ledger.events.terms import ImportedStatus
 from ledger.index.boards import BASELINE
+from ledger.index.states import AttemptState
 from ledger.queries.experiments.imported import imported_rows
 from ledger.queries.experiments.listing import ExperimentRow, attempt_row
 from ledger.queries.experiments.samples import board_conditions, board_values, boards_by_experiment
@@ -15,7 +19,8 @@ from ledger.queries.snapshot import Snapshot
 from ledger.stats.noise import Noise, pool_noise
 
 
-class Series(NamedTuple):
+@dataclass(frozen=True)
+class Series:
     rows: list[ExperimentRow]
     noise: float | None  # How far apart two single runs of the same code typically fall, as in `ledger wins`.
     noise_source: str
@@ -25,7 +30,12 @@ class Series(NamedTuple):
         """A row that has the labels of the whole series."""
         return next((row for row in reversed(self.rows) if row.value is not None), self.rows[-1])
 
-    @property
+    @cached_property
+    def tally(self) -> list[tuple[tuple[ImportedStatus, AttemptState], int]]:
+        """How many rows have each outcome and state."""
+        return sorted(Counter((row.outcome, row.state) for row in self.rows).items())
+
+    @cached_property
     def leaders(self) -> list[ExperimentRow | None]:
         """The best kept row after each attempt, or the latest baseline until one is kept."""
         sign = 1 if self.representative.direction == "maximize" else -1

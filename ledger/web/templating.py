@@ -42,6 +42,7 @@ def _environment() -> jinja2.Environment:
         spell,
         wording.clipped,
         wording.log_name,
+        wording.short_id,
         wording.with_titles,
         margin,
         moment,
@@ -67,5 +68,6 @@ def _environment() -> jinja2.Environment:
 def _printed(value: object) -> object:
     """Shorten each text that a template prints and make its control characters visible. Jinja then escapes it."""
     if type(value) is str:
-        return wording.visible(wording.clipped(value))
+        is_plain = len(value) <= limits.CHARACTERS and value.isprintable()
+        return value if is_plain else wording.visible(wording.clipped(value))
     return "" if value is None else value

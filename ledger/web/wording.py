@@ -15,7 +15,7 @@ Interval = tuple[float, float]
 
 
 def visible(text: str) -> str:
-    return text if text.isprintable() else spelled_out(text.replace("\r\n", "\n"), keep="\t\n")
+    return spelled_out(text.replace("\r\n", "\n"), keep="\t\n")
 
 
 def clipped(text: str, most: int = limits.CHARACTERS) -> str:
@@ -24,6 +24,11 @@ def clipped(text: str, most: int = limits.CHARACTERS) -> str:
 
 def is_web_address(text: str) -> bool:
     return text.isprintable() and _WEB_ADDRESS.fullmatch(text) is not None
+
+
+def short_id(name: str | None) -> str:
+    """Call a first revision by its hypothesis's id."""
+    return (name or "").removesuffix(".1")
 
 
 def log_name(win_id: str) -> str:

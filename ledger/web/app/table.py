@@ -10,7 +10,7 @@ from ledger.web.app.visits import Screen, Visit
 
 _PAGE = 50
 _MOST_PARAMS_AT_FIRST = 4
-_MOST_JUDGED = 300  # Each gain is judged when it is asked for, and other screens wait meanwhile.
+_MOST_JUDGED = 2000  # Each gain is judged when it is asked for, and other screens wait meanwhile.
 _OWN_COLUMNS = (
     "state",
     "value",
