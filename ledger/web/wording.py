@@ -38,9 +38,9 @@ def log_name(win_id: str) -> str:
 def what_was_verified(events: int, earlier: int) -> str:
     """Say which of the first `events` were verified just now, given that the first `earlier` had been before."""
     if not earlier:
-        return f"Verified {_span(0, events)} from git."
-    new = f"Verified {_span(earlier, events)} from git." if events > earlier else "No event was new."
-    return f"{new} This copy had verified {_span(0, min(earlier, events))} earlier."
+        return f"This copy verified {_span(0, events)} for this report."
+    new = f"{_span(earlier, events)} for this report" if events > earlier else "did not replay them"
+    return f"This copy verified {_span(0, min(earlier, events))} earlier, and {new}."
 
 
 def _span(start: int, end: int) -> str:

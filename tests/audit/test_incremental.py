@@ -36,13 +36,13 @@ def report(forger, **options):
 def test_it_says_what_was_verified_now_and_what_earlier(forger, shell):
     page = forger.path / "report.html"
     forger.note()
-    said = "Verified event 3 from git. This copy had verified events 0 to 2 earlier."
+    said = "This copy verified events 0 to 2 earlier, and event 3 for this report."
     assert said in shell.attempt("report --ledger", forger.path).out
     assert [said in words(page, section) for section in ("summary", "verification")] == [True, True]
     assert "replayed from git" not in words(page)
     assert report(forger, at=1) == (True, 2, 0)
-    assert "No event was new. This copy had verified events 0 to 1 earlier." in words(page)
-    assert "Verified events 0 to 3 from git.\n" in shell.attempt("report --verify-all --ledger", forger.path).out
+    assert "This copy verified events 0 to 1 earlier, and did not replay them." in words(page)
+    assert "verified events 0 to 3 for this report." in shell.attempt("report --verify-all --ledger", forger.path).out
     assert "4 events, replayed from git" in words(page)
     (forger.path / "index.sqlite").write_bytes(b"damaged" * 1000)
     assert report(forger) == (True, 0, 4)

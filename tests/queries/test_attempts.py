@@ -2,11 +2,14 @@
 
 import re
 import sys
+from operator import attrgetter
 
 import pytest
 from msgspec.structs import replace
 
 from ledger import Measurement, Sample
+from ledger.api.access import ReadAccess
+from ledger.queries.experiments.brief_rows import summary_rows
 from tests.support.team import runs
 
 
@@ -162,3 +165,11 @@ def test_status_counts_imported_rows_until_there_is_a_result(team, cli):
     assert "2 imported results, 1 kept" in cli("status")
     team.result(team.idea(), measured=runs(0.5))
     assert "imported results" not in cli("status")
+
+
+def test_the_reports_rows_say_what_full_rows_say(team, log):
+    team.rival.request_work("experimenter", on=team.idea("Under way"))
+    team.admin.redact("H2", "Rude", text=True)
+    shown = attrgetter("id", "hypothesis", "revision", "title", "value", "n", "assurance", "state", "actor", "time")
+    brief = ReadAccess(team.admin).read(summary_rows)
+    assert list(map(shown, brief)) == list(map(shown, team.admin.experiments().experiments))

@@ -12,7 +12,7 @@ from ledger.web.app.projects import Project
 from ledger.web.app.visits import Screen, Visit
 
 _LATEST = 8
-_MOST_SCORED = 1000  # Scoring judges every experiment, and would start again with each new event.
+_MOST_SCORED = 3000  # Scoring judges every experiment, and would start again with each new event.
 _SECTIONS = {
     "wins": "Kept changes",
     "leaderboards": "Leaderboards",
