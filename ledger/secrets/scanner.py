@@ -17,6 +17,7 @@ from ledger.secrets.variables import Secrets, known_secrets
 _COLOUR = re.compile(rb"\x1b(?<=[^\s=:'\"(]\x1b)(?:\[[0-9;]*[mK]\x1b){,8}+\[[0-9;]*[mK](?=[^\s,'\")])")
 _BASE64_LINE_END = re.compile(rb"\n(?<=[A-Za-z0-9+/]{76}\n)")
 _UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+_CONTINUATION = range(0x80, 0xC0)  # In UTF-8 these bytes never start a character.
 _HEADING = re.compile(rb"\[Masked in this log: ([\w., -]{1,2000})\]\n")
 
 
@@ -107,9 +108,20 @@ class Scanner:
         parts, kept_from = [], 0
         for one in self.find(content):
             labels.add(one.label)
-            parts += [content[kept_from : one.start], f"[{one.label}]".encode()]
-            kept_from = one.end
+            start, end = _whole_characters(content, one.start, one.end)
+            parts += [content[kept_from:start], f"[{one.label}]".encode()]
+            kept_from = end
         return b"".join([*parts, content[kept_from:]])
+
+
+def _whole_characters(content: bytes, start: int, end: int) -> tuple[int, int]:
+    """Widen a span so that it splits no UTF-8 character. A secret's bytes may match only a part of one."""
+    first, last = max(start - 3, 0), min(end + 3, len(content))
+    while start > first and content[start] in _CONTINUATION:
+        start -= 1
+    while end < last and content[end] in _CONTINUATION:
+        end += 1
+    return start, end
 
 
 def current_scanner() -> Scanner:

@@ -18,7 +18,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from ledger import new_key
 from ledger.lab import logs
-from ledger.secrets.scanner import current_scanner
+from ledger.secrets.scanner import Scanner, current_scanner
 from ledger.storage.tokens import new_token
 from tests.support.made_up_secrets import noise
 from tests.support.tools import ROOT
@@ -152,3 +152,10 @@ def test_masked_json_still_parses(monkeypatch):
     done = current_scanner().mask_json(f"{line}\n{line}\n".encode(), set())
     expected = {"tokens": 12345678, "saw": '["[DB_PASSWORD]", "[PIN_PASSWORD]"]'}
     assert list(map(json.loads, done.splitlines())) == [expected, expected]
+
+
+@pytest.mark.parametrize(
+    ("secret", "printed"), [(f"\udcb2{noise(9)}", f"²{noise(9)}"), (f"{noise(24)}é{noise(9)}", f"{noise(24)}è")]
+)
+def test_masking_splits_no_character(secret, printed):
+    assert Scanner((("MY_TOKEN", secret),)).mask_text(f"é {printed} é", set()) == "é [MY_TOKEN] é"
