@@ -21,14 +21,23 @@ _EDGES = rb"""null true false 0 -0 -1 1.0 1e0 1e-999 1e308 9007199254740992 -900
 "0000-01-01T00:00:00.000Z" "2026-12-31T23:59:60.000Z" """.split()
 
 
+def _sample_events():
+    for sample in sorted(_ROOT.glob("samples/valid/*.fi")):
+        yield from re.findall(rb'(?ms)^\{\n  "format".*?^\}\n', sample.read_bytes())
+    for event in json.loads((_ROOT / "samples/format-2/views.json").read_bytes())["log"]["events"]:
+        envelope = {"format": 2, "ledger": "0" * 64, "prev": "1" * 64, "request": "r1"}
+        envelope |= {name: event[name] for name in ("seq", "time", "actor", "type", "data")}
+        yield json.dumps(envelope, indent=2).encode()
+
+
 @cache
 def seeds():
-    """Return the two longest events of each type in the sample ledgers."""
+    """Return the two longest events of each type and format in the sample ledgers."""
     by_type = {}
-    for sample in sorted(_ROOT.glob("samples/*/*.fi")):
-        for body in re.findall(rb'(?ms)^\{\n  "format".*?^\}\n', sample.read_bytes()):
-            if len(body) < 4096 and (kind := re.search(rb'"type": "(.*)"', body)):
-                by_type.setdefault(kind[1], set()).add(body)
+    for body in _sample_events():
+        if len(body) < 4096:
+            event = json.loads(body)
+            by_type.setdefault((event["format"], event["type"]), set()).add(body)
     return [body for bodies in by_type.values() for body in sorted(bodies, key=lambda one: (len(one), one))[-2:]]
 
 
