@@ -11,7 +11,7 @@ import pytest
 
 from ledger import Ledger, verify
 from tests.support.hosting import Host
-from tests.support.tools import git, process
+from tests.support.tools import git, needs, process
 
 
 @pytest.fixture
@@ -113,6 +113,7 @@ def test_only_a_write_asks_for_a_login(configure, team, cli, tmp_path, monkeypat
             server.shutdown()
 
 
+@needs("ssh-keygen")
 def test_a_read_does_not_let_ssh_ask_for_a_passphrase(team, cli, tmp_path, monkeypatch):
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "secret", "-f", "id"], check=True)
     # ssh-keygen asks for a passphrase as ssh does, and needs no server.
