@@ -15,11 +15,12 @@ from tests.support.tools import ROOT, git
 
 def test_the_demo_runs_from_a_built_wheel(tmp_path):
     source = tmp_path / "source"
-    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "build", "*.egg-info", "__pycache__"))
+    unused = shutil.ignore_patterns(".*", "build", "*.egg-info", "__pycache__", "docs", "samples", "tests")
+    shutil.copytree(ROOT, source, ignore=unused)
     pip = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
     subprocess.run([*pip, "wheel", "--no-deps", "--no-index", "--no-build-isolation", source], check=True)
     (wheel,) = tmp_path.glob("*.whl")
-    subprocess.run([*pip, "install", "--no-deps", "--no-index", "--target", "site", wheel], check=True)
+    subprocess.run([*pip, "install", "--no-compile", "--no-deps", "--no-index", "--target", "site", wheel], check=True)
     shutil.rmtree(source)
     assert {path.name for path in Path("site").iterdir() if "." not in path.name} == {"bin", "ledger", "ledger_cli"}
     assert all(Path("site/ledger", name).exists() for name in ("schemas/event.schema.json", "hooks/runner.sh"))

@@ -30,6 +30,7 @@ class Research(RuleBasedStateMachine):
         self.admin = self.team.admin
         self.grants = []
         self.frozen = {}
+        self.checked = None
 
     def pick(self, chance, letter):
         counts = getattr(self.admin.status(), {"H": "hypotheses", "X": "experiments", "I": "integrations"}[letter])
@@ -137,7 +138,7 @@ class Research(RuleBasedStateMachine):
     @rule(objective=st.sampled_from([None, "loss"]))
     def hold_briefly(self, objective):
         self.admin.hold("test", objective=objective)
-        self.a_subject_has_one_lease_and_then_is_not_offered()
+        self.a_subject_has_one_lease_and_then_is_not_offered(self.admin.status(), [])
         assert self.admin.work_list().work == []
         self.admin.resume("test", objective=objective)
 
@@ -146,25 +147,30 @@ class Research(RuleBasedStateMachine):
         self.clock.tick(timedelta(minutes=minutes))
 
     @invariant()
-    def a_subject_has_one_lease_and_then_is_not_offered(self):
-        status, work = self.admin.status(), self.admin.work_list().work
+    def all_is_sound(self):
+        """Many steps are refused or find nothing to do, and then there is nothing new to check."""
+        if (now := (self.team.head(), self.clock())) != self.checked:
+            self.checked = now
+            status, work = self.admin.status(), self.admin.work_list().work
+            self.a_subject_has_one_lease_and_then_is_not_offered(status, work)
+            self.frozen_sets_never_change(status)
+            self.no_item_is_stuck(status, work)
+
+    def a_subject_has_one_lease_and_then_is_not_offered(self, status, work):
         subjects = [subject for lease in status.leases for subject in lease.subjects]
         assert len(set(subjects)) == len(subjects)
         assert not set(subjects) & {item.subject for item in work}
         assert +Counter(status.work) == Counter(item.role for item in work)
 
-    @invariant()
-    def frozen_sets_never_change(self):
-        for number in range(sum(self.admin.status().integrations.values())):
+    def frozen_sets_never_change(self, status):
+        for number in range(sum(status.integrations.values())):
             evidence = self.admin.evidence(f"I{number + 1}")
             frozen = (evidence.digest, [(one.digest, one.events, one.result, one.tree) for one in evidence.sets])
             assert self.frozen.setdefault(number, frozen) == frozen
 
-    @invariant()
-    def no_item_is_stuck(self):
+    def no_item_is_stuck(self, status, work):
         """Whatever is not finished is on offer, leased, or named as waiting for an administrator."""
-        status = self.admin.status()
-        moving = {item.subject for item in self.admin.work_list().work} | set(status.out_of_attempts)
+        moving = {item.subject for item in work} | set(status.out_of_attempts)
         moving |= {subject for lease in status.leases for subject in lease.subjects}
         for number in range(sum(status.hypotheses.values())):
             view = self.admin.show(f"H{number + 1}")
