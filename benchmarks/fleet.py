@@ -18,6 +18,7 @@ from ledger import new_key
 from ledger.events.codec import encode
 from ledger.events.terms import number_of
 from ledger.events.times import timestamp
+from ledger.queries.experiments.curve_files import CURVES_FILE, encode_curves
 from ledger.rules.integration import digest_of
 from ledger.storage import store
 from ledger.storage.keys import Signer
@@ -142,6 +143,8 @@ class Fleet:
         value = level * (1 + random.gauss(0.002, 0.002))
         for _ in range(3):
             result, verdict = yield from self._experiment(revision, objective, evidence, (base, level), (tree, value))
+            if verdict == "accepted" and self._chance(0.5):
+                yield from self._reproduce(result, objective, evidence, level, (tree, value))
             if verdict == "accepted":
                 verdict = yield from self._review(result, evidence)
             if verdict == "accepted":
@@ -164,11 +167,15 @@ class Fleet:
             return name, None
         failed, better = self._chance(0.1), change[1] < base[1]
         code = {"anchor": "a" * 40, "base": base[0], "tree": change[0], "patch": "change.patch"}
+        if (own := Random(revision)).random() < 0.3:  # Every attempt at a revision has the same parameters.
+            code["params"] = {"lr": f"{10 ** own.uniform(-4, -1):.2g}", "width": str(64 << own.randrange(4))}
         where = {"code": code, "fingerprint": "f" * 64, "environment": "h100"}
         for repeat in range(2 if better and not failed else 1):  # A promising change is run again, with its base.
             sides = [("candidate", change[1]), ("base", base[1])][: repeat + 1]
             samples = [self._sample(OBJECTIVES[objective], side, value, failed) for side, value in sides]
             attached = {"change.patch": f"--- a/train.py\n+++ b/train.py\n-{base[0]}\n+{change[0]}\n".encode()}
+            if not failed:
+                attached[CURVES_FILE] = encode_curves([self._curves(OBJECTIVES[objective], end) for _, end in sides])
             evidence |= self._sign(actor, "measurement.recorded", attached, experiment=name, samples=samples, **where)
             if better or self._chance(0.5):  # Otherwise one commit both measures and attests.
                 yield
@@ -185,6 +192,18 @@ class Fleet:
         if failed:
             return {**run, "failure": f"Out of memory at step {self._random.randrange(2000)}"}
         return {**run, "metrics": {metric: value * (1 + self._random.gauss(0, 0.0005)), "steps": 950.0}}
+
+    def _curves(self, metric: str, end: float) -> dict[str, list[tuple[float, float]]]:
+        return {metric: [(step, round(end * (1 + 3 / step), 4)) for step in range(50, 1000, 50)]}
+
+    def _reproduce(self, result: str, objective: str, evidence: dict, level: float, change: tuple) -> Workflow:
+        metric, sides = OBJECTIVES[objective], (("candidate", change[1]), ("base", level))
+        ours, base = samples = [self._sample(metric, side, value, False) for side, value in sides]
+        outcome = "held" if ours["metrics"][metric] < base["metrics"][metric] else "unclear"
+        runs = {"objective_revision": 1, "tree": change[0], "fingerprint": "f" * 64, "environment": "h100"}
+        found = {"samples": samples, "outcome": outcome, "reason": "Ran it on fresh seeds"}
+        evidence |= self._sign("integrator-0", "reproduction.recorded", experiment=result, **runs, **found)
+        yield
 
     def _review(self, result: str, evidence: dict) -> Workflow:
         actor, lease, _ = self._lease("results-reviewer", [result])
