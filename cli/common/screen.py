@@ -1,51 +1,49 @@
-"""Prints lines, fields and tables with rich. All text is escaped here, and none is read as markup.
+"""Prints lines, fields and tables. All text is escaped here.
 
-rich is slow to import, so screen functions import this module only under TYPE_CHECKING.
+The layout is done here because rich's console and tables take a fifth of a command's time just to import.
 """
 
+import os
+import shutil
 import sys
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 
-from rich.cells import cell_len
-from rich.console import Console, RenderableType
-from rich.padding import Padding
-from rich.table import Table
-from rich.text import Text
+import click
 
 from .escaping import lines_of, one_line
 from .styles import Piece
+from .wrapping import Line, padded, plain, trimmed, width_of, wrapped
 
 _HANGING_INDENT = 4
-_UNLIMITED = 1_000_000
+_UNLIMITED = sys.maxsize
 _GAP = 2
 _MIN_WRAPPED = 20  # Text is hard to read in a narrower column.
+_WEIGHTS = ("bold", "dim")
 
 
-def _text(pieces: Iterable[Piece], *, multiline: bool = False) -> Text:
-    text = Text()
-    for piece in pieces:
-        words, style = (piece, "") if isinstance(piece, str) else piece
-        text.append("\n".join(lines_of(words)) if multiline else one_line(words), style)
-    return text
+def _styled(piece: Piece) -> tuple[str, str]:
+    return (piece, "") if isinstance(piece, str) else piece
+
+
+def _line(*pieces: Piece) -> Line:
+    return [(one_line(words), style) for words, style in map(_styled, pieces)]
 
 
 class Screen:
     def __init__(self) -> None:
         # Piped output is never wrapped, so that one row is one line for grep.
-        self._plain = not sys.stdout.isatty()
-        self._console = Console(
-            width=_UNLIMITED if self._plain else None, force_terminal=not self._plain, highlight=False
-        )
+        is_terminal = sys.stdout.isatty()
+        self._width = shutil.get_terminal_size().columns if is_terminal else _UNLIMITED
+        self._has_styles = is_terminal and os.environ.get("TERM") not in ("dumb", "unknown")
+        self._has_colours = not os.environ.get("NO_COLOR")
 
     def line(self, *pieces: Piece, indent: int = 0) -> None:
         """Print one line of text, wrapped to the terminal with a hanging indent."""
-        text = _text(pieces)
-        if self._plain:
-            sys.stdout.write(f"{' ' * indent}{text.plain}".rstrip() + "\n")
-        else:
-            first, *rest = text.wrap(self._console, max(20, self._console.width - indent - _HANGING_INDENT))
-            for margin, part in ((indent, first), *((indent + _HANGING_INDENT, part) for part in rest)):
-                self._console.print(Text(" " * margin) + part, soft_wrap=True)
+        first, *rest = wrapped(_line(*pieces), max(_MIN_WRAPPED, self._width - indent - _HANGING_INDENT))
+        self._print(first, indent)
+        for part in rest:
+            self._print(part, indent + _HANGING_INDENT)
 
     def verbatim(self, line: str) -> None:
         """Print a line without wrapping it, for text that will be copied, such as a command."""
@@ -57,52 +55,62 @@ class Screen:
 
     def fields(self, fields: Iterable[tuple[str, Piece | None]], indent: int = 0) -> None:
         """Print labelled values, leaving out the empty ones."""
-        table = Table.grid(padding=(0, 2))
-        table.add_column(style="dim", no_wrap=True)
-        table.add_column(overflow="fold")
-        for label, value in fields:
-            if value and value[0]:
-                table.add_row(_text([label]), _text([value], multiline=True))
-        if table.row_count:
-            self._print(Padding(table, (0, 0, 0, indent), expand=False))
+        rows = [(_line((label, "dim")), _styled(value)) for label, value in fields if value and value[0]]
+        width = max((width_of(label) for label, _ in rows), default=0) + _GAP
+        room = max(_MIN_WRAPPED, self._width - indent - width)
+        for label, (words, style) in rows:
+            parts = [part for one in lines_of(words) for part in wrapped([(one, style)], room)]
+            for number, part in enumerate(parts):
+                self._print(padded([] if number else label, width) + part, indent)
 
     def table(self, columns: Sequence[str], rows: Iterable[Sequence[Piece]]) -> None:
         """Print a table without its empty columns. A column named `>n` is aligned right, and `*title` may wrap."""
-        cells = [[_text([cell]) for cell in row] for row in rows]
-        used = [index for index in range(len(columns)) if any(row[index] for row in cells)]
-        widths = {
-            index: max(cell_len(columns[index].lstrip(">*")), *(row[index].cell_len for row in cells)) for index in used
-        }
-        if used and [index for index in used if columns[index][:1] == "*"] == used[-1:]:
-            room = self._console.width - sum(widths[index] + _GAP for index in used[:-1])
-            if room < min(_MIN_WRAPPED, widths.pop(used[-1])):
-                self._stacked(columns, cells, widths, used[-1])
-                return
-        table = Table(box=None, pad_edge=False, header_style="dim")
-        for name in (columns[index] for index in used):
-            table.add_column(
-                name.lstrip(">*"),
-                justify="right" if name[:1] == ">" else "left",
-                no_wrap=name[:1] != "*",
-                overflow="fold",
-            )
-        for row in cells:
-            table.add_row(*(row[index] for index in used))
-        self._print(table)
-
-    def _stacked(self, columns: Sequence[str], cells: list[list[Text]], widths: dict[int, int], last: int) -> None:
-        """Print each row's last cell below it, since the other cells leave no room and must not be cut."""
-        header = [Text(name.lstrip(">*"), "dim") for name in columns]
-        for row in (header, *cells):
-            for index, width in widths.items():
-                row[index].align("right" if columns[index][:1] == ">" else "left", width)
-            self._console.print(Text(" " * _GAP).join(row[index] for index in widths), soft_wrap=True)
-            if row is not header and row[last]:
-                self._console.print(Padding(row[last], (0, 0, 0, _HANGING_INDENT), expand=False))
-
-    def _print(self, block: RenderableType) -> None:
-        if not self._plain:
-            self._console.print(block)
+        cells = [[_line(cell) for cell in row] for row in rows]
+        used = [index for index in range(len(columns)) if any(plain(row[index]) for row in cells)]
+        if not used:
             return
-        for segments in self._console.render_lines(block, pad=False):
-            sys.stdout.write("".join(segment.text for segment in segments).rstrip() + "\n")
+        marks = [columns[index][:1] for index in used]
+        header = [_line((name.lstrip(">*"), "dim")) for name in columns]
+        table = [[row[index] for index in used] for row in (header, *cells)]
+        widths = [max(map(width_of, column)) for column in zip(*table, strict=True)]
+        if marks[-1] == "*" and marks.count("*") == 1:
+            room = self._width - sum(widths[:-1]) - _GAP * (len(widths) - 1)
+            if room < min(_MIN_WRAPPED, widths[-1]):
+                self._stacked(table, widths[:-1], marks)
+                return
+        self._narrow(widths, [index for index, mark in enumerate(marks) if mark == "*"])
+        for row in table:
+            self._row(row, widths, marks)
+
+    def _narrow(self, widths: list[int], wrappable: list[int]) -> None:
+        """Take what does not fit from the widest columns that may wrap. The others are never cut."""
+        while wrappable and (excess := sum(widths) + _GAP * (len(widths) - 1) - self._width) > 0:
+            widest = max(wrappable, key=widths.__getitem__)
+            if widths[widest] <= _MIN_WRAPPED // 2:
+                return
+            widths[widest] -= max(1, min(excess, widths[widest]) // 10)
+
+    def _stacked(self, table: list[list[Line]], widths: list[int], marks: list[str]) -> None:
+        """Print each row's last cell below it, since the other cells leave no room and must not be cut."""
+        for number, (*row, last) in enumerate(table):
+            self._row(row, widths, marks)
+            if number and plain(last):
+                for part in wrapped(last, max(_MIN_WRAPPED, self._width - _HANGING_INDENT)):
+                    self._print(part, _HANGING_INDENT)
+
+    def _row(self, row: list[Line], widths: list[int], marks: list[str]) -> None:
+        for parts in zip_longest(*map(wrapped, row, widths), fillvalue=Line()):
+            line = Line()
+            for part, width, mark in zip(parts, widths, marks, strict=False):
+                line += [*padded(part, width, to_right=mark == ">"), (" " * _GAP, "")]
+            self._print(line)
+
+    def _print(self, line: Line, indent: int = 0) -> None:
+        text = "".join(self._painted(*run) for run in trimmed(line)) if self._has_styles else plain(line)
+        sys.stdout.write((" " * indent + text).rstrip() + "\n")
+
+    def _painted(self, words: str, style: str) -> str:
+        names = style.split()
+        colour = next((name for name in names if name not in _WEIGHTS and self._has_colours), None)
+        bold, dim = (name in names or None for name in _WEIGHTS)
+        return click.style(words, colour, bold=bold, dim=dim) if colour or bold or dim else words

@@ -16,10 +16,14 @@ import ledger
 from .escaping import lines_of, one_line
 
 if TYPE_CHECKING:
+    from ledger.api.base import B
+    from ledger.api.opened import OpenLedger
+
     from .progress import ProgressBar
     from .screen import Screen
 
 V = TypeVar("V")
+L = TypeVar("L", bound="OpenLedger")
 
 
 class Session:
@@ -28,7 +32,7 @@ class Session:
         self.ledger_dir = os.environ.get("LEDGER_DIR") or None
         self.key_file = os.environ.get("LEDGER_KEY") or None
         self.if_refused: str | None = None  # This is added to the hint of any error.
-        self._book: ledger.Ledger | None = None
+        self._book: OpenLedger | None = None
         self._bar: ProgressBar | None = None
         self._cleanup = ExitStack()
         self._receipts = ExitStack()
@@ -36,11 +40,17 @@ class Session:
     @property
     def book(self) -> ledger.Ledger:
         """The ledger, which is opened on first use."""
-        if self._book is None:
-            return self.use(ledger.Ledger.open(self.ledger_dir, key=self.key_file, progress=self.progress))
-        return self._book
+        return self.methods(ledger.Ledger)
 
-    def use(self, book: ledger.Ledger) -> ledger.Ledger:
+    def methods(self, group: type[B]) -> B:
+        """The ledger with only one group of its methods. A command that needs no others starts sooner this way."""
+        from ledger.api.base import methods_of
+        from ledger.api.opened import OpenLedger
+
+        book = self._book or self.use(OpenLedger.open(self.ledger_dir, key=self.key_file, progress=self.progress))
+        return methods_of(book, group)
+
+    def use(self, book: L) -> L:
         """Make `book` this session's ledger, and close it when the command ends."""
         self._book = book
         self._cleanup.callback(book.close)
@@ -58,7 +68,9 @@ class Session:
         """Return LEDGER_TOKEN if it belongs to an ideator's active lease. A token from other work is ignored."""
         if token := os.environ.get("LEDGER_TOKEN"):
             with suppress(ledger.RuleError, ledger.InputError):
-                package = self.book.package(token)
+                from ledger.api.leases import LeaseMethods
+
+                package = self.methods(LeaseMethods).package(token)
                 return token if (package.role, package.status) == ("ideator", "active") else None
         return None
 
@@ -72,7 +84,7 @@ class Session:
             self._bar.show(done, total)
 
     def say(self, result: object, *lines: str) -> None:
-        """Print `lines`, or `result` under --json. This does not import rich, so commands that write use it."""
+        """Print `lines`, or `result` under --json."""
         with self._output():
             click.echo(_json(result) if self.as_json else "\n".join(map(one_line, lines)))
 
@@ -82,7 +94,7 @@ class Session:
             if self.as_json:
                 click.echo(_json(view if for_json is None else for_json))
             else:
-                from .screen import Screen  # It imports rich, which is slow to load.
+                from .screen import Screen
 
                 draw(Screen(), view)
 

@@ -1,6 +1,6 @@
-"""Styled text for screens. This module does not import rich, so any command may load it."""
+"""Styled text for screens."""
 
-Piece = str | tuple[str, str]  # This is plain text, or text with a rich style.
+Piece = str | tuple[str, str]  # This is plain text, or text with a style: `bold`, `dim`, a colour, or several.
 _COLOURS = {
     "green": ("accepted", "adopted", "merged", "released", "ready", "kept", "better"),
     "red": ("rejected", "failed", "retracted", "discarded", "overturned", "reverted", "declined", "worse"),

@@ -4,6 +4,8 @@ import sys
 
 import click
 
+from ledger.api.queries import QueryMethods
+
 from ..common import options
 from ..common.escaping import lines_of
 from ..common.session import Session
@@ -23,7 +25,7 @@ def why(session: Session, name: str, at: str | None) -> None:
     """
     from ledger.adoption import explaining
 
-    session.show(explaining.why(session.book, name, at=at), screens.why)
+    session.show(explaining.why(session.methods(QueryMethods), name, at=at), screens.why)
 
 
 @options.command("ledger log -n 20\nledger log H3 --type measurement")
@@ -42,7 +44,8 @@ def log(
     An event is one signed entry, such as a proposal, a measurement or a decision. With ID, only the events about that
     item are listed.
     """
-    session.show(session.book.log(about, actor=actor, event_type=event_type, limit=limit, at=at), screens.log)
+    view = session.methods(QueryMethods).log(about, actor=actor, event_type=event_type, limit=limit, at=at)
+    session.show(view, screens.log)
 
 
 @options.command("ledger search out of memory")

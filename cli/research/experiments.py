@@ -7,6 +7,7 @@ from typing import Any, BinaryIO
 import click
 
 from ledger import Measurement, Sample
+from ledger.api.experiments import ExperimentMethods
 from ledger.events.terms import Verdict
 from ledger.lab.metrics.reading import parse_pairs, read_for
 from ledger.queries.direction import ObjectiveView
@@ -170,8 +171,9 @@ def attest(
     }
     verdict = options.one_of(verdicts, "--accept, --reject, --inconclusive and --failed")
     work = options.token_or_id(token, name)
-    measured = _build_measurement(session, lambda: session.book.objective_for(work), **given)
-    done = session.book.attest(
+    book = session.methods(ExperimentMethods)
+    measured = _build_measurement(session, lambda: book.objective_for(work), **given)
+    done = book.attest(
         work,
         verdict,
         reason,

@@ -4,6 +4,8 @@ from typing import Any
 
 import click
 
+from ledger.api.hypotheses import HypothesisMethods
+
 from ..common import options
 from ..common.receipts import about_hypothesis
 from ..common.session import Session
@@ -27,7 +29,8 @@ def propose(session: Session, title: str, token: str | None, **fields: Any) -> N
     TITLE says what the change is. A proposed change is called a hypothesis, and gets an id such as H3.
     """
     given = {key: value for key, value in fields.items() if value is not None}
-    done = session.book.propose(title, token=token or session.ideator_token(), find_similar=True, **given)
+    book = session.methods(HypothesisMethods)
+    done = book.propose(title, token=token or session.ideator_token(), find_similar=True, **given)
     session.say(done, about_hypothesis(done))
     for one in done.similar:
         earlier = f"{one.hypothesis}, which is {one.outcome}" if one.hypothesis else "an imported row"

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from ledger.api.attempts import AttemptMethods
 from ledger.index.states import STATES
 
 from ..common import options
@@ -72,8 +73,9 @@ def list_attempts(
         raise click.UsageError("--all does not go with --limit.")
     usual = _ON_TERMINAL if sys.stdout.isatty() and not session.as_json else _PIPED
     choices["reruns"] = "baseline" in choices["state"]
-    view = session.book.experiments(name or objective, limit=None if everything else limit or usual, **choices)
-    fields = session.book.fields(columns, at=choices["at"]) if columns else None
+    book = session.methods(AttemptMethods)
+    view = book.experiments(name or objective, limit=None if everything else limit or usual, **choices)
+    fields = book.fields(columns, at=choices["at"]) if columns else None
     is_filtered = any(choices[key] for key in ("state", "actor", "search", "since", "where"))
     draw = partial(attempt_screens.listing, fields=fields, offset=choices["offset"], is_filtered=is_filtered)
     session.show(view, draw)

@@ -2,6 +2,8 @@
 
 import click
 
+from ledger.api.queries import QueryMethods
+
 from ..common import options
 from ..common.session import Session
 from ..common.staleness import about_outbox
@@ -12,7 +14,7 @@ from . import screens
 @options.at
 def status(session: Session, at: str | None) -> None:
     """Show the goal, the best results and the work in progress."""
-    view = session.book.status(at=at)
+    view = session.methods(QueryMethods).status(at=at)
     session.show(view, screens.status)
     if view.outbox and view.remote is None:  # With a remote, every command says so.
         session.warn(about_outbox(view.outbox))
@@ -32,4 +34,5 @@ def leaderboard(session: Session, objective: str | None, everything: bool, limit
     machine. A row shows the mean of all the runs of that code that count, with a 95% interval. Kept results that await
     a decision are listed below the ranking.
     """
-    session.show(session.book.leaderboard(objective, everything=everything, limit=limit, at=at), screens.leaderboard)
+    view = session.methods(QueryMethods).leaderboard(objective, everything=everything, limit=limit, at=at)
+    session.show(view, screens.leaderboard)

@@ -11,11 +11,12 @@ from ledger.queries.history.why import CommitFacts, Why, why_commit
 
 if TYPE_CHECKING:
     from ledger.api.ledger import Ledger
+    from ledger.api.queries import QueryMethods
     from ledger.queries.snapshot import At
     from ledger.storage.places import StrPath
 
 
-def why(book: Ledger, name: str, *, target: StrPath | None = None, at: At = None) -> Why:
+def why(book: Ledger | QueryMethods, name: str, *, target: StrPath | None = None, at: At = None) -> Why:
     """Explain anything that `Ledger.why` does, or tell who proposed, measured, reviewed and merged a commit.
 
     A commit is matched to its evidence by what the ledger records, by its trailers or by its content. A flag says so if
@@ -46,11 +47,13 @@ def why(book: Ledger, name: str, *, target: StrPath | None = None, at: At = None
     return (told.commit and _in_repository(book, told.commit, target, at)) or told
 
 
-def _in_repository(book: Ledger, revision: str, target: StrPath | None, at: At) -> Why | None:
+def _in_repository(opened: QueryMethods, revision: str, target: StrPath | None, at: At) -> Why | None:
     """Explain a commit, or return None if there is no repository here or it lacks that commit."""
     from ledger.adoption.commits import committer_of
     from ledger.adoption.origins import find_origin
     from ledger.api.access import ReadAccess
+    from ledger.api.base import methods_of
+    from ledger.api.ledger import Ledger
     from ledger.storage.places import common_git_folder
     from ledger.target.scratch import scratch
 
@@ -58,6 +61,7 @@ def _in_repository(book: Ledger, revision: str, target: StrPath | None, at: At) 
         common_git_folder(Path(target or ".").absolute())
     except InputError:
         return None
+    book = methods_of(opened, Ledger)
     with scratch(target) as view:
         if not revision.isprintable() or (commit := view.resolve(revision, "commit")) is None:
             return None

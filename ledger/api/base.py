@@ -79,6 +79,11 @@ class Base:
         return self._engine.transaction.append(event_type, data, files)
 
 
+def methods_of(book: Base, group: type[B]) -> B:
+    """Return the same open ledger with another group of methods, such as `QueryMethods` or the whole `Ledger`."""
+    return book if isinstance(book, group) else group(book._engine)
+
+
 def command(method: Callable[Concatenate[B, P], T]) -> Callable[Concatenate[B, P], T]:
     """Make a method write all of its events in one commit, or none. The method may be run more than once to get there.
 

@@ -9,18 +9,16 @@ from msgspec.structs import replace
 
 from ledger.api.base import Base, check_limit
 from ledger.errors import InputError
-from ledger.queries.experiments import details, hypotheses
-from ledger.queries.results import leaderboard
-from ledger.queries.search import full_text as search
 from ledger.queries.snapshot import At, Snapshot
 from ledger.rules.records import Experiment
-from ledger.trust.checkpoint import Checkpoint
 
-if TYPE_CHECKING:  # These are imported on first use, so that a command that only writes starts sooner.
+if TYPE_CHECKING:  # These are imported on first use, so that a command starts sooner.
     from ledger.queries import status
+    from ledger.queries.experiments import details, hypotheses
     from ledger.queries.history import evidence, why
     from ledger.queries.history import log as history
-    from ledger.queries.results import wins
+    from ledger.queries.results import leaderboard, wins
+    from ledger.queries.search import full_text as search
 
 
 class QueryMethods(Base):
@@ -61,6 +59,8 @@ class QueryMethods(Base):
             best = book.leaderboard("loss", limit=10).boards[0].rows[0]
             print(best.hypothesis, best.value, best.n)
         """
+        from ledger.queries.results import leaderboard
+
         check_limit(limit)
         return self._engine.read(lambda snapshot: leaderboard.leaderboard(snapshot, objective, everything, limit), at)
 
@@ -126,6 +126,8 @@ class QueryMethods(Base):
         Example:
             print(book.hypothesis("H2").status)
         """
+        from ledger.queries.experiments import hypotheses
+
         return self._engine.read(lambda snapshot: hypotheses.hypothesis_view(snapshot, snapshot.revision(name)), at)
 
     def experiment(self, name: str, *, at: At = None) -> details.ExperimentView:
@@ -141,6 +143,8 @@ class QueryMethods(Base):
         Example:
             print(book.experiment("X2").status)
         """
+        from ledger.queries.experiments import details
+
         return self._engine.read(
             lambda snapshot: details.experiment_view(snapshot, snapshot.require(Experiment, name.upper())), at
         )
@@ -181,6 +185,8 @@ class QueryMethods(Base):
         Example:
             print(to_json(book.search("batch size")))
         """
+        from ledger.queries.search import full_text as search
+
         check_limit(limit)
         return self._engine.read(lambda snapshot: search.search(snapshot, text, limit), at)
 
@@ -279,6 +285,8 @@ class QueryMethods(Base):
             line = book.checkpoint()
             assert verify(checkpoint=line).ok
         """
+        from ledger.trust.checkpoint import Checkpoint
+
         return self._engine.read(
             lambda snapshot: str(Checkpoint(snapshot.tip.ledger, snapshot.tip.seq, snapshot.tip.event)), at
         )

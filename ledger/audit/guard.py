@@ -21,7 +21,8 @@ from ledger.rules.records import ONLY, Tip
 from ledger.rules.state import Draft, require
 from ledger.storage import dropping
 from ledger.storage.history import commits_since
-from ledger.storage.opening import REF, open_git
+from ledger.storage.libgit2 import open_git
+from ledger.storage.opening import REF
 from ledger.storage.repository import Repository
 from ledger.storage.workers import read_history
 from ledger.trust.chain import next_seq

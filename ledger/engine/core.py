@@ -18,7 +18,7 @@ from ledger.index.database import Position
 from ledger.index.stored_events import StoredEvent
 from ledger.queries.redactions.files import check_not_redacted, stand_in
 from ledger.queries.snapshot import At, Snapshot
-from ledger.storage import store
+from ledger.storage import last_trees, store
 from ledger.storage.places import default_key_path
 from ledger.storage.repository import Repository
 from ledger.storage.tokens import TokenFolder
@@ -207,6 +207,7 @@ class Engine:
         with self._mutex:
             self._publisher = None  # This lets go of any receipt that was never acknowledged.
             self.reader.close()
+            last_trees.save(self.repository)
             store.await_merge(self.repository)
             self.repository.release()
 

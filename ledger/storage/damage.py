@@ -3,22 +3,23 @@
 import hashlib
 import os
 import re
+import struct
 import time
 import zlib
 from contextlib import suppress
 from pathlib import Path
 
-import pygit2
-
 from ledger.storage.git_command import GitFailedError, git
 from ledger.storage.opening import DamagedCopyError
-from ledger.storage.repository import Repository
+from ledger.storage.packs import INDEX_HEADER
+from ledger.storage.repository import Repository, git_error
 
 PACKS = "objects/pack"
 RECHECK_SECONDS = 1.0
 _SAMPLES = "pack-samples"
 _HEAD_FILE = re.compile(rb"ref:\s*refs/|[0-9a-f]{40}")
 _HASH_BYTES = 20
+_MAX_IDS_READ = 100_000
 _FIRST_ID_OFFSET = 8 + 4 * 256  # In a pack's index, the ids follow a header and a table. See gitformat-pack.
 
 
@@ -44,7 +45,8 @@ class QuickCheck:
         return None
 
     def _find(self, head: str) -> str | None:
-        repository, samples, expected = self._repository, set[bytes](), {bytes.fromhex(head)}
+        repository, samples, expected = self._repository, set[bytes](), set[bytes]()
+        unseen = {bytes.fromhex(head)}
         if not has_valid_head_file(repository.path):
             return "its file HEAD is malformed"
         for stem in _pack_stems(repository.path):
@@ -54,8 +56,9 @@ class QuickCheck:
                 if _read_ends(f"{stem}.pack")[1][_HASH_BYTES:] != index_end[:_HASH_BYTES] or not index_end:
                     return f"{PACKS}/{os.path.basename(stem)}.pack or its index is cut short or overwritten"
                 samples.add(sample)
+                unseen = {oid for oid in unseen if not _is_listed(f"{stem}.idx", oid)}
         remembered = self._remembered()
-        elsewhere = (expected | remembered) - samples
+        elsewhere = (expected | remembered | unseen) - samples
         # `git gc` may have pruned an object that no commit needs, so only a walk of the history can tell.
         if not all(is_stored(repository, oid.hex()) for oid in elsewhere) and not is_whole(repository, head):
             return "some of its git objects are missing"
@@ -85,7 +88,7 @@ def has_valid_head_file(git_folder: Path) -> bool:
 
 
 def is_stored(repository: Repository, oid: str) -> bool:
-    with suppress(pygit2.GitError, OSError, ValueError):
+    with suppress(git_error(), OSError, ValueError):
         return oid in repository.git.odb
     return False
 
@@ -141,6 +144,17 @@ def _read_ends(path: str) -> tuple[bytes, bytes]:
         return os.pread(descriptor, _HASH_BYTES, _FIRST_ID_OFFSET), last.rjust(2 * _HASH_BYTES) if last else last
     finally:
         os.close(descriptor)
+
+
+def _is_listed(index: str, oid: bytes) -> bool:
+    """Say whether a pack's index has an id. Its table counts the ids up to each first byte."""
+    with open(index, "rb", buffering=0) as file:
+        table = file.read(_FIRST_ID_OFFSET)
+        if len(table) < _FIRST_ID_OFFSET or not table.startswith(INDEX_HEADER) or not oid:
+            return False
+        first, end = struct.unpack_from(">II", bytes(4) + table[len(INDEX_HEADER) :], 4 * oid[0])
+        size = min(max(0, end - first), _MAX_IDS_READ) * _HASH_BYTES
+        return oid in os.pread(file.fileno(), size, _FIRST_ID_OFFSET + first * _HASH_BYTES)
 
 
 def _passes_checksum(path: str) -> bool:

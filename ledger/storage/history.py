@@ -4,8 +4,6 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-import pygit2
-
 from ledger.errors import InputError, VerificationError
 from ledger.storage.commit_list import CommitList
 from ledger.storage.opening import DamagedCopyError
@@ -15,11 +13,6 @@ from ledger.trust.trees import claimed_events
 
 LONG_HISTORY = 2000  # With fewer events than this, starting worker processes costs more than it saves.
 _HEADER = re.compile(rb"tree ([0-9a-f]{40})\n(?:parent ([0-9a-f]{40})\n(parent )?)?")
-
-# By default libgit2 keeps whole packs mapped and 256 MiB of objects, in each process. A walk reads each object once.
-pygit2.settings.mwindow_size = 2 << 20
-pygit2.settings.mwindow_mapped_limit = 32 << 20
-pygit2.settings.cache_max_size(4 << 20)
 
 
 def commits_since(

@@ -18,6 +18,7 @@ from ledger.storage.disk import sync_file, sync_folder
 from ledger.trust.growing_tree import object_id
 from ledger.trust.trees import ObjectKind
 
+INDEX_HEADER = b"\xfftOc\0\0\0\2"
 _TYPES = {"commit": 1, "tree": 2, "blob": 3}
 _MAX_BYTES = 2**31  # A larger pack would need 64-bit offsets in its index.
 
@@ -55,7 +56,7 @@ class Pack:
         for oid in oids:
             first_bytes[oid[0]] += 1
         index = [
-            b"\xfftOc\0\0\0\2",
+            INDEX_HEADER,
             struct.pack(">256I", *accumulate(first_bytes)),
             *oids,
             struct.pack(f">{len(oids)}I", *(zlib.crc32(entries[oid]) for oid in oids)),

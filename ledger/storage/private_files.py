@@ -1,7 +1,6 @@
 """Writes small files that only their owner may read."""
 
 import os
-import tempfile
 from pathlib import Path
 
 from ledger.storage.disk import sync_file, sync_folder
@@ -9,6 +8,8 @@ from ledger.storage.disk import sync_file, sync_folder
 
 def write_private(path: Path, content: bytes, *, replace: bool = True) -> None:
     """Write the file durably and atomically. Without `replace`, an existing file raises FileExistsError."""
+    import tempfile  # Commands that only read would pay for it too.
+
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".new-")
     try:

@@ -1,12 +1,16 @@
 """Reads and moves refs through the `git` command, in a repository that keeps them in a reftable, as Git 3 does."""
 
-from pathlib import Path
+from __future__ import annotations
 
-import pygit2
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ledger.errors import InputError
 from ledger.storage.disk import DURABLE_GIT
 from ledger.storage.git_command import GitFailedError, git
+
+if TYPE_CHECKING:
+    import pygit2
 
 # The repository may be a stranger's, whose config must not make git fetch or run anything.
 _OPTIONS = ("--git-dir=.", "-c", "core.hooksPath=/dev/null", *DURABLE_GIT)

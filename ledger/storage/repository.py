@@ -1,28 +1,39 @@
 """Reads a ledger's git repository."""
 
+from __future__ import annotations
+
+import re
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-import pygit2
-from pygit2.enums import ObjectType
 
 from ledger.errors import InputError, LedgerError, VerificationError
 from ledger.storage import reftable
 from ledger.storage.git_command import GitFailedError
 from ledger.storage.git_memory import MAX_OBJECT_BYTES
-from ledger.storage.opening import REF, DamagedCopyError, held_a_ledger, open_git
+from ledger.storage.opening import REF, DamagedCopyError, held_a_ledger, is_as_created
 from ledger.storage.places import StrPath, common_git_folder
 from ledger.trust.layout import BRANCH
 from ledger.trust.trees import DAMAGED, RESTORE, ObjectKind
 
 if TYPE_CHECKING:
+    import pygit2
+
     from ledger.storage.read_ceiling import ReadCeiling
 
-__all__ = ["FOLDER_NAME", "REF", "Repository"]
+__all__ = ["FOLDER_NAME", "REF", "Repository", "git_error"]
 
 FOLDER_NAME = "ledger"
-_KINDS = {"commit": ObjectType.COMMIT.value, "tree": ObjectType.TREE.value, "blob": ObjectType.BLOB.value}
+_KINDS = {"commit": 1, "tree": 2, "blob": 3}  # These are git's own numbers.
+_REF_FILE = re.compile(rb"([0-9a-f]{40})\n")
+
+
+def git_error() -> type[Exception]:
+    """Return libgit2's error. In an `except` clause, this imports pygit2 only once something has been raised."""
+    from ledger.storage.libgit2 import GitError
+
+    return GitError
 
 
 class Repository:
@@ -31,7 +42,8 @@ class Repository:
     def __init__(self, git: pygit2.Repository | Path, ref: str = REF) -> None:
         """Wrap an open repository, or a ledger's own folder.
 
-        A folder is opened on first use, so that a damaged ledger can still be asked to restore itself.
+        A folder is opened on first use, so that a damaged ledger can still be asked to restore itself. A command that
+        finds the index up to date never opens it.
         """
         self.ref = ref
         self.ceiling: ReadCeiling | None = None
@@ -43,7 +55,7 @@ class Repository:
         self._read_tree = lru_cache(maxsize=16)(self._read)
 
     @classmethod
-    def find(cls, path: StrPath | None) -> "Repository":
+    def find(cls, path: StrPath | None) -> Repository:
         """Open the ledger at `path`, or that of the target repository at `path` or around the current folder."""
         if path is not None and (found := cls._at(Path(path))):
             return found
@@ -59,7 +71,11 @@ class Repository:
         )
 
     @classmethod
-    def _at(cls, path: Path) -> "Repository | None":
+    def _at(cls, path: Path) -> Repository | None:
+        if is_as_created(path):
+            return cls(path)
+        from ledger.storage.libgit2 import open_git
+
         try:
             git = open_git(path)
         except DamagedCopyError:
@@ -78,6 +94,8 @@ class Repository:
 
     @cached_property
     def git(self) -> pygit2.Repository:
+        from ledger.storage.libgit2 import open_git
+
         if (opened := open_git(self.path)) is None:
             raise DamagedCopyError(self.path, "its folder is no longer a git repository")
         if self.is_bare and not opened.is_bare:
@@ -89,8 +107,12 @@ class Repository:
         return self.git.odb
 
     @cached_property
+    def _is_as_created(self) -> bool:
+        return is_as_created(self.path)
+
+    @cached_property
     def has_reftable(self) -> bool:
-        return reftable.is_used_by(self.git)
+        return not self._is_as_created and reftable.is_used_by(self.git)
 
     def reopen(self) -> None:
         """Open the repository afresh, because libgit2 keeps every pack that it has seen open, even deleted ones."""
@@ -99,6 +121,7 @@ class Repository:
     def release(self) -> None:
         """Close git's files. They are opened again on the next use."""
         vars(self).pop("_odb", None)
+        vars(self).pop("_is_as_created", None)
         if (opened := vars(self).pop("git", None)) is not None:
             opened.free()
 
@@ -114,10 +137,19 @@ class Repository:
         try:
             if self.has_reftable:
                 return reftable.resolve(self.path, ref)
+            if self._is_as_created and (target := self._in_ref_file(ref)):
+                return target
             reference = self.git.references.get(ref)
             return None if reference is None else str(reference.resolve().target)
-        except (pygit2.GitError, KeyError, ValueError, OSError, GitFailedError) as error:
+        except (git_error(), KeyError, ValueError, OSError, GitFailedError) as error:
             raise DamagedCopyError(self.path, f"{ref} cannot be read ({str(error).rstrip('.')})") from None
+
+    def _in_ref_file(self, ref: str) -> str | None:
+        """Return the id in a ref's own file. A packed, symbolic or damaged ref is left to libgit2."""
+        with suppress(OSError), open(f"{self.path}/{ref}", "rb", buffering=0) as file:
+            if found := _REF_FILE.fullmatch(file.read(64)):
+                return found[1].decode()
+        return None
 
     def read(self, oid: str, kind: ObjectKind, limit: int) -> bytes | None:
         """Return an object's content, or None if it is larger than `limit` bytes."""
@@ -147,21 +179,25 @@ class Repository:
                     message = f"The git {kind} {oid} is packed so that reading it would take too much memory."
                     raise InputError(DAMAGED, message, RESTORE) from None
                 self.ceiling.expire()
-            except (KeyError, OSError, pygit2.GitError):
+            except (KeyError, OSError, git_error()):
                 if not last_try:
                     self.reopen()  # Another process may have just merged the packs.
         raise InputError(DAMAGED, f"The git {kind} {oid} is missing or damaged.", RESTORE)
 
     def blob_id(self, commit: str, path: str) -> str | None:
         """Return the id of the file at `path` in a commit, or None if it has none. The file itself is not read."""
+        from pygit2 import Tree
+
         try:
-            return str(self.git[commit].peel(pygit2.Tree)[path].id)
-        except (KeyError, ValueError, pygit2.GitError):
+            return str(self.git[commit].peel(Tree)[path].id)
+        except (KeyError, ValueError, git_error()):
             return None
 
     def file(self, commit: str, path: str) -> bytes:
         """Return the content of the file at `path` in a commit."""
+        from pygit2 import Blob, Tree
+
         try:
-            return self.git[commit].peel(pygit2.Tree)[path].peel(pygit2.Blob).data
-        except (KeyError, OSError, pygit2.GitError):
+            return self.git[commit].peel(Tree)[path].peel(Blob).data
+        except (KeyError, OSError, git_error()):
             raise LedgerError(DAMAGED, f"{path} is missing or damaged in {self.path}.", RESTORE) from None

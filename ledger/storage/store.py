@@ -10,22 +10,20 @@ from threading import Thread
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-import pygit2
-
-from ledger.errors import InputError, UnavailableError
+from ledger.errors import InputError, LedgerError, UnavailableError
 from ledger.storage import branch_file, reftable
 from ledger.storage.damage import PACKS, is_stored
 from ledger.storage.disk import DURABLE_GIT, sync_folder
 from ledger.storage.git_command import git
 from ledger.storage.git_memory import STREAM_LARGE_BLOBS
+from ledger.storage.last_trees import LastTrees
 from ledger.storage.lock import locked
-from ledger.storage.opening import LOCK_NAME, REF, DamagedCopyError, open_git
+from ledger.storage.opening import LOCK_NAME, REF, DamagedCopyError
 from ledger.storage.packs import Pack
 from ledger.storage.places import is_in_use
-from ledger.storage.repository import Repository
+from ledger.storage.repository import Repository, git_error
 from ledger.trust.growing_tree import GrowingTree
 from ledger.trust.layout import BRANCH
-from ledger.trust.trees import ObjectKind
 
 MAX_PACKS = 64
 PACK_LOCK = "pack.lock"
@@ -43,23 +41,6 @@ class NewCommit(NamedTuple):
     message: str
 
 
-class _CachedTrees:
-    """Keeps the trees of one commit for the next, which libgit2 would find only by searching every pack."""
-
-    def __init__(self, repository: Repository, pack: Pack) -> None:
-        self._repository, self._pack = repository, pack
-        self.added: dict[str, bytes] = {}
-
-    def read(self, oid: str, kind: ObjectKind, limit: int) -> bytes | None:
-        return _LAST_TREES.get(self._repository, {}).get(oid) or self._repository.read(oid, kind, limit)
-
-    def add(self, kind: ObjectKind, content: bytearray) -> bytes:
-        oid = self._pack.add(kind, content)
-        self.added[oid.hex()] = bytes(content)
-        return oid
-
-
-_LAST_TREES = WeakKeyDictionary[Repository, dict[str, bytes]]()
 _MERGES = WeakKeyDictionary[Repository, Thread]()
 
 
@@ -68,7 +49,9 @@ def writing(path: Path) -> Iterator[None]:
     """Turn a disk error inside the block into an `UnavailableError` that says what to check."""
     try:
         yield
-    except (OSError, pygit2.GitError) as error:
+    except LedgerError:
+        raise
+    except (OSError, git_error()) as error:
         hint = "Nothing was recorded. Check the disk's free space and the folder's permissions, then try again."
         raise UnavailableError("write_failed", f"Cannot write to {path}: {error}", hint) from None
 
@@ -76,6 +59,10 @@ def writing(path: Path) -> Iterator[None]:
 @contextmanager
 def new_repository(path: Path) -> Iterator[Repository]:
     """Create and lock a repository with no ledger yet. A killed attempt, known by its lock file, is resumed."""
+    from pygit2 import init_repository
+
+    from ledger.storage.libgit2 import open_git
+
     if not (path / LOCK_NAME).exists() and is_in_use(path):
         existing = open_git(path)
         if existing is None or not existing.is_bare:
@@ -88,7 +75,7 @@ def new_repository(path: Path) -> Iterator[Repository]:
             raise InputError("ledger_exists", f"There is already a ledger at {path}.", "See it: ledger status")
         for leftover in ("config.lock", "HEAD.lock"):
             (path / leftover).unlink(missing_ok=True)
-        created = existing or pygit2.init_repository(path, bare=True, initial_head=BRANCH)
+        created = existing or init_repository(path, bare=True, initial_head=BRANCH)
         created.config["core.fsync"], created.config["core.fsyncMethod"] = "all", "fsync"
         yield Repository(created)
 
@@ -96,8 +83,8 @@ def new_repository(path: Path) -> Iterator[Repository]:
 def write_commit(repository: Repository, commit: NewCommit) -> tuple[str, str]:
     """Store the commit durably, without moving the branch. Return the ids of the commit and of its tree."""
     pack = Pack()
-    trees = _CachedTrees(repository, pack)
-    growing = GrowingTree(trees, commit.base_tree, trees.add)
+    trees = LastTrees(repository)
+    growing = GrowingTree(trees, commit.base_tree, lambda kind, content: trees.add(pack.add(kind, content), content))
     for path, content in sorted(commit.files.items()):
         growing.add(path, pack.add("blob", content))
     tree = growing.id()
@@ -108,7 +95,7 @@ def write_commit(repository: Repository, commit: NewCommit) -> tuple[str, str]:
         "commit", f"tree {tree}\n{parent}author {author}\ncommitter {author}\n\n{commit.message}".encode()
     )
     pack.write(repository.path / PACKS)
-    _LAST_TREES[repository] = trees.added
+    trees.keep_added()
     return created.hex(), tree
 
 

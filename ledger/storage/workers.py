@@ -15,7 +15,7 @@ from typing import IO, NamedTuple
 
 from ledger.errors import UnavailableError
 from ledger.storage.history import LONG_HISTORY, estimated_events
-from ledger.storage.opening import open_git
+from ledger.storage.libgit2 import open_git
 from ledger.storage.read_ceiling import ReadCeiling
 from ledger.storage.repository import Repository
 from ledger.trust.commits import Commit, Reading, read_commit, read_commits

@@ -299,13 +299,14 @@ def modules_loaded_by(*arguments):
 def test_a_command_that_only_reads_loads_nothing_for_writing(cli, team, line):
     team.idea()
     loaded = modules_loaded_by(*line.split())
-    assert "rich" in loaded
-    assert not loaded & {"pydantic", "cryptography"}
+    assert "ledger_cli.common.screen" in loaded
+    assert not loaded & {"pydantic", "cryptography", "nacl", "pygit2", "rich.console"}
 
 
-def test_a_command_that_only_writes_loads_neither_rich_nor_other_commands(cli):
+def test_a_command_that_only_writes_loads_neither_libgit2_nor_rich_nor_other_commands(cli):
+    modules_loaded_by("propose", "The first")
     loaded = modules_loaded_by("propose", "An idea")
-    assert "rich" not in loaded
+    assert not loaded & {"rich", "pygit2"}
     assert {name for name in loaded if re.fullmatch(r"ledger_cli\.(?!common)\w+\.\w+", name)} == {
         "ledger_cli.research.hypotheses"
     }

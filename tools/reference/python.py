@@ -12,7 +12,7 @@ from tools.reference.markdown import blocks, fenced, prose, slug, table
 
 # The modules whose public names each page describes. A name goes to the longest of these that its module starts with.
 _SUBJECTS = {
-    "Opening a ledger": ("ledger.api.ledger", "ledger.storage"),
+    "Opening a ledger": ("ledger.api.opened", "ledger.api.ledger", "ledger.storage"),
     "Running code": (
         "ledger.lab.trials",
         "ledger.lab.preparing",
