@@ -1,16 +1,17 @@
 """Verifies commits in order. Each counts whole or not at all, and after a bad one only a repair counts."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
-from ledger.errors import LedgerError, VerificationError
+from ledger.errors import InputError, LedgerError, VerificationError
 from ledger.events.formats import UPGRADE_NEEDED
 from ledger.rules.state import Changes, Draft, State
 from ledger.trust.chain import Step, accept, next_seq
-from ledger.trust.commits import Commit, Reading, read_commit
+from ledger.trust.commits import Commit, Flaw, Reading, read_commit
 from ledger.trust.gaps import Gap, OpenGaps
 from ledger.trust.read_budget import REPAIR_BYTES, UNREAD, USUAL_BYTES, ReadBudget
-from ledger.trust.trees import DAMAGED, RESTORE, Objects
+from ledger.trust.trees import DAMAGED, RESTORE, Objects, claimed_events
 
 MERGE_COMMIT = "merge_commit"
 
@@ -46,7 +47,7 @@ def replay(
 
         # 2. It is read against the last valid tree, which is not its parent's tree if it follows a bad commit.
         if fault is not None:
-            reading = read_commit(objects, valid_tree, commit.tree, budget=ReadBudget(REPAIR_BYTES))
+            reading = _read_as_repair(objects, valid_tree, commit, next_seq(state))
 
         # 3. All that it adds is valid, by the checks in `_accept_commit`.
         try:
@@ -71,6 +72,14 @@ def replay(
     # 4. No bad commit is left without a repair.
     if fault is not None:
         raise fault
+
+
+def _read_as_repair(objects: Objects, valid_tree: str | None, commit: Commit, seq: int) -> Reading:
+    """Only a commit that ends at the event `seq` can be a repair. Reading thousands of others would take minutes."""
+    with suppress(InputError):
+        if claimed_events(objects, commit.tree) > seq + 1:
+            return [], Flaw(None, "missing_event", "The commit builds on a bad one.")
+    return read_commit(objects, valid_tree, commit.tree, budget=ReadBudget(REPAIR_BYTES))
 
 
 def _look_ahead(state: State, objects: Objects, first: Accepted, later: Iterator[Commit]) -> int:

@@ -5,10 +5,7 @@ import binascii
 import hashlib
 import re
 from collections.abc import Callable
-from functools import lru_cache
-
-from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+from functools import cache, lru_cache
 
 from ledger.errors import InputError
 from ledger.events.keys import WIRE_PREFIX, spell_key
@@ -36,8 +33,8 @@ _BLOB = re.compile(
 
 
 def _signed_data(message: bytes, algorithm: bytes) -> bytes:
-    digest = hashlib.sha512(message) if algorithm == b"sha512" else hashlib.sha256(message)
-    return b"SSHSIG" + _CONTEXT + wire_string(algorithm) + wire_string(digest.digest())
+    digest = (hashlib.sha512(message) if algorithm == b"sha512" else hashlib.sha256(message)).digest()
+    return b"SSHSIG%b\0\0\0\x06%b\0\0\0%c%b" % (_CONTEXT, algorithm, len(digest), digest)
 
 
 def sign(message: bytes, raw_public_key: bytes, sign_raw: Callable[[bytes], bytes]) -> bytes:
@@ -67,14 +64,16 @@ def signer_of(message: bytes, armoured: bytes) -> str:
             "Sign with an Ed25519 key.",
         )
     key, algorithm, signature = parts.groups()
-    verifier, spelled = _public_key(key)
-    try:
-        verifier.verify(signature, _signed_data(message, algorithm))
-    except InvalidSignature:
-        raise InputError("bad_signature", "The signature does not match the event's bytes.", "Sign again.") from None
-    return spelled
+    if not _checker()(key, signature, _signed_data(message, algorithm)):
+        raise InputError("bad_signature", "The signature does not match the event's bytes.", "Sign again.")
+    return _spelled(key)
 
 
-@lru_cache(maxsize=1024)
-def _public_key(raw: bytes) -> tuple[Ed25519PublicKey, str]:
-    return Ed25519PublicKey.from_public_bytes(raw), spell_key(raw)
+@cache
+def _checker() -> Callable[[bytes, bytes, bytes], bool]:
+    from ledger.trust.ed25519 import is_valid  # A command that only signs does not load libsodium.
+
+    return is_valid
+
+
+_spelled = lru_cache(maxsize=1024)(spell_key)

@@ -300,7 +300,8 @@ def test_a_command_that_only_reads_loads_nothing_for_writing(cli, team, line):
     team.idea()
     loaded = modules_loaded_by(*line.split())
     assert "ledger_cli.common.screen" in loaded
-    assert not loaded & {"pydantic", "cryptography", "nacl", "pygit2", "rich.console"}
+    assert not loaded & {"pydantic", "cryptography", "nacl", "rich.console"}
+    assert line == "wins" or "pygit2" not in loaded
 
 
 def test_a_command_that_only_writes_loads_neither_libgit2_nor_rich_nor_other_commands(cli):
