@@ -62,9 +62,10 @@ def openssl_accepts(key, signature):
 def test_crafted_signatures_are_judged_as_openssl_judges_them():
     seen = Counter()
     for key, signature in crafted():
-        assert ed25519.is_valid(key, signature, b"") == (expected := openssl_accepts(key, signature))
+        expected = openssl_accepts(key, signature)
+        assert ed25519.is_valid(key, signature, b"") == expected
         seen[expected, ed25519._by_libsodium(key, signature, b"")] += 1
-    assert seen[True, True] and seen[True, False] and seen[False, False]  # noqa: PT018
+    assert seen.keys() >= {(True, True), (True, False), (False, False)}
 
 
 @pytest.fixture
