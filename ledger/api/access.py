@@ -44,7 +44,7 @@ class ReadAccess:
 
     def read(self, view: Callable[[Snapshot], T], at: At = None) -> T:
         """Runs `view` on one snapshot, so that all of its queries describe the same moment."""
-        return self._engine.read(view, at)
+        return self._engine.read(view, at, is_brief=False)
 
     def attachment(self, snapshot: Snapshot, seq: int, name: str) -> bytes:
         return self._engine.attachment(snapshot, seq, name)

@@ -12,7 +12,8 @@ from ledger.queries.snapshot import Snapshot
 
 
 def copy_index(book: Ledger, path: Path) -> None:
-    ReadAccess(book).read(lambda snapshot: snapshot.database.copy_to(path))
+    with closing(Database(path)) as copy:
+        ReadAccess(book).read(lambda snapshot: snapshot.database.copy_to(copy))
 
 
 def search_copy(path: Path, text: str, limit: int) -> list[Hit]:

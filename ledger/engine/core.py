@@ -6,7 +6,7 @@ import sqlite3
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -133,16 +133,18 @@ class Engine:
         """The last commit, valid or not, of the remote's branch or, with no remote, of the local one."""
         return self._publisher.head if self._publisher else self.repository.head()
 
-    def read(self, view: Callable[[Snapshot], T], at: At = None) -> T:
+    def read(self, view: Callable[[Snapshot], T], at: At = None, *, is_brief: bool = True) -> T:
+        """Run a view. Unset `is_brief` for one that may take many seconds, such as a report."""
         with self._mutex, valid_text():
             if self._open is None:
                 if self.fetches and self.has_remote:
                     self.reader.recovering(self.publisher.refresh)
                 else:
                     self.reader.remote_fault = None
-                return self.reader.recovering(lambda: self.reader.look(self.reader.current(), view, at))
+                look = partial(self.reader.look, view=view, at=at, is_brief=is_brief)
+                return self.reader.recovering(lambda: look(self.reader.current()))
             with self._inside_commit():
-                return self.reader.look(self._open.database, view, at)
+                return self.reader.look(self._open.database, view, at, is_brief=True)
 
     def write(self, action: Callable[[], T], *, repairing: bool = False, call: Call | None = None) -> T:
         """Runs a command as one commit, or as part of the open one."""
@@ -164,6 +166,7 @@ class Engine:
             self._batching = True
             try:
                 with self.publisher.batch():
+                    self.transaction.database.enlarge_cache()
                     yield
             finally:
                 self._batching = False

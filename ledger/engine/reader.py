@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from ledger.engine.clock import clock
-from ledger.errors import DivergedError, InputError, VerificationError
+from ledger.errors import DivergedError, InputError, UnavailableError, VerificationError
+from ledger.index import undo_log
 from ledger.index.database import Database
 from ledger.queries.snapshot import At, Snapshot
 from ledger.rules.records import ONLY, Tip
@@ -156,8 +157,21 @@ class Reader:
         if valid is not None and (verified is None or commits_since(self.repository, valid, verified)[1]):
             self.local.set_verified(valid)
 
-    def look(self, database: Database, view: Callable[[Snapshot], T], at: At) -> T:
-        """Run a view on one consistent snapshot of the ledger, as it is now or as it was at `at`."""
+    def look(self, database: Database, view: Callable[[Snapshot], T], at: At, *, is_brief: bool = False) -> T:
+        """Run a view on one consistent snapshot of the ledger, as it is now or as it was at `at`.
+
+        A view of the past that `is_brief` may hold up writers while it runs, which saves copying the index.
+        """
+        if at is not None and is_brief:
+            from ledger.index.past import undone
+
+            with database.transaction():
+                now = Snapshot(database, clock())
+                (seq, time), last = now.locate(at), now.tip.seq
+                is_recent = seq < last and undo_log.reaches(database, seq)
+            with ExitStack() as stack:
+                if is_recent and self._lock_if_free(stack) and stack.enter_context(undone(database, seq)):
+                    return view(Snapshot(database, time))
         with database.transaction():
             snapshot = Snapshot(database, clock(), self.fault)
             if at is None:
@@ -165,7 +179,7 @@ class Reader:
             seq, time = snapshot.locate(at)
             if seq == snapshot.tip.seq:
                 return view(Snapshot(database, time, self.fault))
-            from ledger.index.indexing import rewound
+            from ledger.index.past import rewound
 
             earlier, self._past = self._past, None
             past = rewound(database, seq, earlier, self.progress)
@@ -173,6 +187,12 @@ class Reader:
             return view(Snapshot(past, time))
         finally:
             self._past = past
+
+    def _lock_if_free(self, stack: ExitStack) -> bool:
+        with suppress(OSError, UnavailableError):
+            stack.enter_context(nullcontext() if self._in_memory else self.lock(timeout=0))
+            return True
+        return False
 
     def recovering(self, action: Callable[[], T]) -> T:
         """Run an action that has no effect when it fails. If the index fails, retry on a new one, then in memory."""

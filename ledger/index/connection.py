@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
@@ -28,8 +28,11 @@ class Connection:
         self.close = self._connection.close
         # Records that were read or saved. A rollback, or a write by another connection, empties it.
         self._cache: Changes = {}
+        self._unsaved: Changes = {}
         self._cached_version = None
+        self.is_writing = False
         try:
+            self.execute("PRAGMA recursive_triggers = ON")  # Otherwise no trigger sees the row that REPLACE deletes.
             self.execute("PRAGMA synchronous = NORMAL")
             self.execute("PRAGMA fullfsync = ON")  # On macOS, a plain fsync lets the drive reorder writes.
         except BaseException as error:
@@ -47,21 +50,32 @@ class Connection:
         """Run a block in a transaction. They nest, and an inner one that fails undoes only its own changes."""
         nested = self._connection.in_transaction
         self.execute("SAVEPOINT inner" if nested else "BEGIN IMMEDIATE" if write else "BEGIN")
+        was_writing, self.is_writing = self.is_writing, self.is_writing or write
         try:
             if not nested and (version := self.one("PRAGMA data_version")) != self._cached_version:
                 self._cache, self._cached_version = {}, version
             yield
             self.execute("RELEASE inner" if nested else "COMMIT")
         except BaseException:
-            self._cache.clear()
+            self.forget_cached()
             if self._connection.in_transaction:
                 for statement in ("ROLLBACK TO inner", "RELEASE inner") if nested else ("ROLLBACK",):
                     self.execute(statement)
             raise
+        finally:
+            self.is_writing = was_writing
 
-    def copy_to(self, path: Path) -> None:
-        with closing(sqlite3.connect(path)) as copy:
-            self._connection.backup(copy)
+    def commit_so_far(self) -> None:
+        """Commit a writing transaction that is not nested, and go on in a new one."""
+        self.execute("COMMIT")
+        self.execute("BEGIN IMMEDIATE")
+
+    def forget_cached(self) -> None:
+        self._cache.clear()
+        self._unsaved.clear()
+
+    def copy_to(self, other: Connection) -> None:
+        self._connection.backup(other._connection)
 
     def one(self, query: str, *values: object) -> Any:
         """Return the first value of the query's first row, or None if it has no rows."""

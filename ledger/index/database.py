@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from ledger.index import schema
+from ledger.index import schema, undo_log
 from ledger.index.connection import DamagedIndexError
 from ledger.index.stored_events import EventStore
 from ledger.rules.records import Record
@@ -44,10 +44,13 @@ class Database(EventStore):
         self.execute("PRAGMA journal_mode = WAL")
         with self.transaction(write=True):
             schema.create(self)
+            undo_log.start(self)
 
     def clear(self) -> None:
+        undo_log.stop(self)
         schema.delete_rows(self)
-        self._cache.clear()
+        undo_log.start(self)
+        self.forget_cached()
 
     @property
     def position(self) -> Position:
@@ -79,10 +82,17 @@ class Database(EventStore):
     def with_status(self, kind: type[Record], status: str) -> list[str]:
         return self.column("SELECT id FROM records WHERE kind = ? AND status = ?", kind.__name__, status)
 
-    def save(self, changes: Changes) -> None:
+    def save(self, changes: Changes, *, later: bool = False) -> None:
+        """Store records. With `later`, only `get` sees them until `flush`."""
+        self._cache.update(changes)
+        self._unsaved.update(changes)
+        if not later:
+            self.flush()
+
+    def flush(self) -> None:
+        changes, self._unsaved = self._unsaved, {}
         if len(self._cache) > _MAX_CACHED:
             self._cache.clear()
-        self._cache.update(changes)
         rows = [
             (
                 kind.__name__,

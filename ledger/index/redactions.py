@@ -9,7 +9,7 @@ import msgspec
 from ledger.events.formats import LATEST
 from ledger.events.free_text import texts_in, without_text
 from ledger.events.terms import HIDDEN
-from ledger.index import attempts, texts
+from ledger.index import attempts, texts, undo_log
 from ledger.index.database import Database
 from ledger.index.stored_events import StoredEvent
 from ledger.rules.records import Objective, ObjectiveRevision, Setting
@@ -28,6 +28,9 @@ def update(database: Database, event: Event) -> None:
             model, kept = LATEST.types[stored.type].model, texts_in_force(database, stored)
             data, shown = (without_text(model, one, kept) for one in (stored.data, stored.signed))
             _hide_text(database, stored.seq, event.seq, data, shown)
+    else:
+        return
+    undo_log.clear(database)  # A redaction holds for the past too, so it must not be undone.
 
 
 def texts_in_force(database: Database, event: StoredEvent) -> list[str]:

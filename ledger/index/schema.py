@@ -4,7 +4,7 @@ from functools import partial
 
 from ledger.index.connection import Connection
 
-VERSION = 19  # Raise it with any change to a table, a record or a model: older indexes are then rebuilt.
+VERSION = 20  # Raise it with any change to a table, a record or a model: older indexes are then rebuilt.
 _TABLES = {
     "position": "TABLE position (head TEXT, tree TEXT)",
     "records": "TABLE records (kind, id, status, body, crc, PRIMARY KEY (kind, id)) WITHOUT ROWID",
@@ -37,7 +37,10 @@ _TABLES = {
     "state_counts": "TABLE state_counts (state PRIMARY KEY, count) WITHOUT ROWID",
     "work_counts": """TABLE work_counts (role, objective, spent, count,
                       PRIMARY KEY (role, objective, spent)) WITHOUT ROWID""",
+    "undo": f"TABLE undo (id INTEGER PRIMARY KEY, name, existed, {', '.join(f'c{number}' for number in range(16))})",
 }
+# The counts follow the tables that they count, and `undo_log` deals with the search itself.
+LOGGED_TABLES = [name for name in _TABLES if name not in ("position", "search", "undo") and "_counts" not in name]
 _INDEXES = (
     "records_by_status ON records (kind, status) WHERE status IS NOT NULL",
     "work_in_order ON work (role, urgency DESC, priority DESC, since, objective, spent)",
@@ -70,6 +73,10 @@ _TRIGGERS = (
         BEGIN {_COUNT_RECORD("new.kind, new.status", 1)} END""",
     f"""record_changed AFTER UPDATE ON records WHEN new.status != old.status
         BEGIN {_COUNT_RECORD("old.kind, old.status", -1)} {_COUNT_RECORD("new.kind, new.status", 1)} END""",
+    f"""experiment_removed AFTER DELETE ON attempts WHEN old.kind = 'experiment'
+        BEGIN {_COUNT_STATE("old.state", -1)} END""",
+    f"""record_removed AFTER DELETE ON records WHEN old.status IS NOT NULL
+        BEGIN {_COUNT_RECORD("old.kind, old.status", -1)} END""",
     f"work_added AFTER INSERT ON work BEGIN {_COUNT_WORK('new.role, new.objective, new.spent', 1)} END",
     f"work_removed AFTER DELETE ON work BEGIN {_COUNT_WORK('old.role, old.objective, old.spent', -1)} END",
 )

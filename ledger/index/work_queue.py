@@ -15,18 +15,23 @@ from ledger.rules.state import Changes, State, require
 from ledger.rules.suspicion import may_review_again
 
 
-def update(database: Database, changes: Changes, event_type: str) -> None:
-    touched: set[str] = set()
+def touched(database: Database, changes: Changes, event_type: str) -> set[str]:
+    """Return the hypotheses whose work an event may have changed."""
+    names: set[str] = set()
     if event_type == "ledger.upgraded" or any(kind is Actor for kind, _ in changes):
-        touched.update(hypothesis_of(getattr(one, "revision", one.id)) for one in decided_under_suspicion(database))
+        names.update(hypothesis_of(getattr(one, "revision", one.id)) for one in decided_under_suspicion(database))
     for (kind, name), record in changes.items():
         if kind is Hypothesis or kind is Revision:
-            touched.add(hypothesis_of(name))
+            names.add(hypothesis_of(name))
         elif kind is Experiment and record.status != "open":
-            touched.add(hypothesis_of(record.revision))
+            names.add(hypothesis_of(record.revision))
         elif kind is Integration:
-            touched.update(hypothesis_of(frozen.revision) for frozen in record.sets)
-    for name in touched:
+            names.update(hypothesis_of(frozen.revision) for frozen in record.sets)
+    return names
+
+
+def update(database: Database, hypotheses: set[str]) -> None:
+    for name in hypotheses:
         hypothesis = require(database, Hypothesis, name)
         database.execute("DELETE FROM work WHERE hypothesis = ?", (name,))
         for role, subject, urgency, since, spent in _needed_work(database, hypothesis):

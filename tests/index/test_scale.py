@@ -13,7 +13,7 @@ import pytest
 
 from benchmarks import fleet
 from ledger import Ledger, UnavailableError, to_json, verify
-from ledger.index import indexing
+from ledger.index import indexing, undo_log
 from ledger.index.database import Database
 from ledger.queries.experiments import gains
 from ledger.rules import records, state
@@ -136,9 +136,10 @@ def test_a_damaged_ranking_is_rebuilt(team, damage):
         assert index.one("SELECT score FROM standings") == 0.5
 
 
-def test_views_of_the_past_replay_each_event_once(fleets, monkeypatch):
+def test_views_of_the_distant_past_replay_each_event_once(fleets, monkeypatch):
     replayed, add_step = [], indexing.add_step
-    monkeypatch.setattr(indexing, "add_step", lambda index, step: (replayed.append(1), add_step(index, step)))
+    monkeypatch.setattr(indexing, "add_step", lambda *arguments: (replayed.append(1), add_step(*arguments)))
+    monkeypatch.setattr(undo_log, "reaches", lambda index, seq: False)
     with Ledger.open(fleets[SHORT] / "book") as book:
         early, _, late = book.status(at=60), book.leaderboard(at=60), book.status(at=120)
         assert len(replayed) == 121

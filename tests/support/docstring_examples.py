@@ -100,7 +100,10 @@ class Checker(ast.NodeVisitor):
         self.check_arguments(node, called)
         if isinstance(called, griffe.Class):
             return Instance(called)
-        return Instance(called.parent) if str(called.returns) == "Self" else value_of(called.returns)
+        if str(called.returns) != "Self":
+            return value_of(called.returns)
+        owner = self.visit(node.func.value)
+        return owner if isinstance(owner, Instance) else Instance(owner)
 
     def check_arguments(self, node, called):
         signature = inspect.signature(imported(called))

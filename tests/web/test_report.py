@@ -12,7 +12,7 @@ import pytest
 from freezegun import freeze_time
 
 from ledger import Code, Ledger, Measurement, Sample, verify, write_report
-from ledger.index import indexing
+from ledger.index import past
 from ledger.queries.studies.summaries import OptionView
 from ledger.storage.remote import Remote
 from ledger.web import facts, limits, writing
@@ -109,10 +109,10 @@ def test_it_tells_the_whole_story_of_one_moment(team, cli, monkeypatch):
         text = words(path, section).replace("Bytes", "bytes")
         assert [phrase for phrase in phrases if phrase not in text] == [], text
 
-    replays, rewound = [], indexing.rewound
-    monkeypatch.setattr(indexing, "rewound", lambda *arguments: replays.append(1) or rewound(*arguments))
+    replays, rewound = [], past.rewound
+    monkeypatch.setattr(past, "rewound", lambda *arguments: replays.append(1) or rewound(*arguments))
     assert cli.json("report -o past.html --at", before)["checkpoint"] == team.admin.checkpoint(at=before)
-    assert len(replays) == 2  # the report's, and the checkpoint's
+    assert len(replays) == 1
     assert [phrase in words("past.html") for phrase in ("as it was at", "on hold", "S1")] == [True, False, False]
 
 
