@@ -86,13 +86,15 @@ class HypothesisMethods(LeaseMethods, CodeMethods):
         files, name = Files(), next_id(self._snapshot.state, "H")
         similar = near_duplicates(self._snapshot, title) if find_similar else []
         change = files.add_change(patch) | ({"sweep": dict(sweep)} if sweep else {})
-        check_nothing_hidden(files, current_objective(self._snapshot, self._snapshot.objective(objective).id).hidden)
+        objective = self._snapshot.objective(objective).id
+        if files:
+            check_nothing_hidden(files, current_objective(self._snapshot, objective).hidden)
         files.add_all(attach)
         self._append(
             "hypothesis.proposed",
             files,
             hypothesis=name,
-            objective=self._snapshot.objective(objective).id,
+            objective=objective,
             title=title,
             expect=expect,
             detail=detail,

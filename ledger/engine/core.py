@@ -243,7 +243,7 @@ class Engine:
             head = self.head() if repairing else database.position.head
             recorded = False
             try:
-                with database.transaction(write=True):
+                with database.transaction(write=True, has_small_parts=True):
                     yield transaction
                     if self._batch_failure is not None:
                         raise self._batch_failure

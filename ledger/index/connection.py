@@ -30,7 +30,7 @@ class Connection:
         self._cache: Changes = {}
         self._unsaved: Changes = {}
         self._cached_version = None
-        self.is_writing = False
+        self.is_writing = self._has_small_parts = False
         try:
             self.execute("PRAGMA recursive_triggers = ON")  # Otherwise no trigger sees the row that REPLACE deletes.
             self.execute("PRAGMA synchronous = NORMAL")
@@ -46,9 +46,15 @@ class Connection:
         self.execute("PRAGMA cache_size = -32000")
 
     @contextmanager
-    def transaction(self, *, write: bool = False) -> Iterator[None]:
-        """Run a block in a transaction. They nest, and an inner one that fails undoes only its own changes."""
+    def transaction(self, *, write: bool = False, has_small_parts: bool = False) -> Iterator[None]:
+        """Run a block in a transaction. They nest, and an inner one that fails undoes only its own changes.
+
+        With `has_small_parts`, what undoes the inner ones is kept in memory, and not in a temporary file.
+        """
         nested = self._connection.in_transaction
+        if write and not nested and has_small_parts != self._has_small_parts:
+            self.execute(f"PRAGMA temp_store = {'MEMORY' if has_small_parts else 'DEFAULT'}")
+            self._has_small_parts = has_small_parts
         self.execute("SAVEPOINT inner" if nested else "BEGIN IMMEDIATE" if write else "BEGIN")
         was_writing, self.is_writing = self.is_writing, self.is_writing or write
         try:

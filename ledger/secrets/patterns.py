@@ -56,6 +56,12 @@ _IN_URLS: tuple[tuple[str, str, bytes], ...] = (
         rb"(?P<secret>(?=[\w-]{,40}[0-9])[\w%-]{20,})",
     ),
 )
+_SHAPES = [
+    (start, rest, what, table is _IN_URLS)
+    for table in (_TOKENS, _IN_URLS)
+    for what, starts, rest in table
+    for start in starts.encode().split()
+]
 # An escape such as `\n`, `%20` or a colour code ends in a letter or a digit, but is no part of a word.
 _INSIDE_WORD = re.compile(rb"(?<=[A-Za-z0-9])(?<!\\[nrt])(?<!%[0-9A-F]{2})(?<![\[0-9]m)")
 _KEY_MARK = b"PRIVATE KEY"
@@ -68,14 +74,11 @@ _ENCODED_KEY_MARKS = in_base64(_KEY_MARK + b"-----")
 
 
 def shaped_secrets(content: bytes) -> Iterator[Found]:
-    for table in (_TOKENS, _IN_URLS):
-        for what, starts, rest in table:
-            for start in starts.encode().split():
-                if start not in content:
-                    continue
-                for match in re.finditer(b"%b(?:%b)" % (re.escape(start), rest), content):
-                    if table is _IN_URLS or not _INSIDE_WORD.match(content, match.start()):
-                        yield _found(match, what)
+    for start, rest, what, is_in_url in _SHAPES:
+        if start in content:
+            for match in re.finditer(b"%b(?:%b)" % (re.escape(start), rest), content):
+                if is_in_url or not _INSIDE_WORD.match(content, match.start()):
+                    yield _found(match, what)
     if _KEY_MARK in content:
         yield from (_found(match, "a private key") for match in re.finditer(_KEY, content))
     if any(mark in content for mark in _ENCODED_KEY_MARKS):  # This is a whole key file in base64, as in a kubeconfig.
