@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -23,7 +23,7 @@ from benchmarks.speed import LEDGER, begin, report, report_figure, run, seconds
 from ledger import Ledger
 
 SMALL, MEDIUM, LARGE, HUGE = 1000, 10_000, 100_000, 1_000_000
-READS = ("status", "leaderboard", "why")
+READS = ("status", "list", "leaderboard", "why")
 COMMANDS = (*READS, "work request", "propose")
 MIB = 1 << 20
 
@@ -87,6 +87,7 @@ class TimedCopy(ExitStack):
         ideator, experimenter = self._books.values()
         calls = {
             "status": experimenter.status,
+            "list": partial(experimenter.experiments, limit=40),
             "leaderboard": partial(experimenter.leaderboard, limit=10),
             "why": partial(experimenter.why, self._leader),
             "work request": partial(experimenter.request_work, "experimenter"),
@@ -94,17 +95,17 @@ class TimedCopy(ExitStack):
         }
         return seconds(calls[command])
 
-    def by_command(self, command: str) -> float:
+    def by_command(self, command: str, *options: str) -> float:
         arguments = {
+            "list": ("--limit", "40"),
             "leaderboard": ("--limit", "10"),
             "why": (self._leader,),
             "work request": ("--role", "experimenter"),
             "propose": (prose.title(self._random), "--objective", "loss"),
         }.get(command, ())
         key = self._folder / "keys" / ("ideator-0" if command == "propose" else "experimenter-0")
-        return seconds(
-            partial(run, LEDGER, "--ledger", self._folder / "book", "--key", key, *command.split(), *arguments)
-        )
+        line = (*command.split(), *arguments, *options)
+        return seconds(partial(run, LEDGER, "--ledger", self._folder / "book", "--key", key, *line))
 
 
 def measure_commands(
@@ -123,7 +124,27 @@ def measure_commands(
         report(label, list(zip(*sides, strict=True)), target, at_most=True)
 
 
-def measure_growth(label: str, how: Callable[[Path], Cost], ledgers: dict[int, Path], rounds: int) -> None:
+def measure_past(folder: Path, rounds: int) -> None:
+    with TimedCopy(folder) as copy:
+        for command, back in product(("status", "list", "leaderboard"), (10, 1000, 4000)):
+            past = partial(copy.by_command, command, "--at", str(LARGE - back))
+            pairs = [(past(), copy.by_command(command)) for _ in range(rounds)]
+            report(f"{command}, {back:,} events back", pairs, 3, at_most=True)
+
+
+def measure_cloning(folder: Path, verifying: Cost, scratch: Path) -> None:
+    """The address is a URL, so git sends and checks a pack as it does for a host."""
+    copy = scratch / "clone"
+    cloning = cost_of(
+        LEDGER, "--ledger", copy, "--key", folder / "keys" / fleet.ADMIN, "clone", (folder / "book").as_uri()
+    )
+    status = cost_of(LEDGER, "--ledger", copy, "status")
+    shutil.rmtree(copy)
+    report("clone and the first status", [(cloning.seconds + status.seconds, verifying.seconds)], 2, at_most=True)
+    report_figure("  peak memory", max(cloning.memory, status.memory) / MIB, "MiB", 1024)
+
+
+def measure_growth(label: str, how: Callable[[Path], Cost], ledgers: dict[int, Path], rounds: int) -> dict[int, Cost]:
     """Report what each size costs beyond the smallest, which leaves start-up out. A million is run once."""
     taken = defaultdict(list)
     for number in range(rounds):
@@ -138,6 +159,7 @@ def measure_growth(label: str, how: Callable[[Path], Cost], ledgers: dict[int, P
         report(f"{label}, an event of {size:,}", [(added[size], added[smaller])], 1.2, at_most=True)
         report_figure("  in all", costs[size].seconds, "s", None)
         report_figure("  peak memory", costs[size].memory / MIB, "MiB", 1024)
+    return costs
 
 
 def cost_of_indexing(folder: Path) -> Cost:
@@ -147,7 +169,7 @@ def cost_of_indexing(folder: Path) -> Cost:
 
 @click.command()
 @click.option("--cache", type=click.Path(path_type=Path), help="Keep the generated ledgers here for later runs.")
-@click.option("--million", is_flag=True, help="Verify 1,000,000 events too.")
+@click.option("--million", is_flag=True, help="Verify and clone 1,000,000 events too.")
 @click.option("--reindex", is_flag=True, help="Measure building the index from nothing too.")
 @click.option("--rounds", default=15, show_default=True, help="Pairs of timings for each command.")
 def main(cache: Path | None, million: bool, reindex: bool, rounds: int) -> None:
@@ -164,11 +186,15 @@ def main(cache: Path | None, million: bool, reindex: bool, rounds: int) -> None:
         ):
             print(f"{title}, right after a write: at {LARGE:,} events, beside {SMALL:,}")
             measure_commands([copied(ledgers[size], scratch) for size in (LARGE, SMALL)], how, rounds, target)
+        print(f"With --at, beside the same view now, at {LARGE:,} events")
+        measure_past(copied(ledgers[LARGE], scratch), 5)
         print("Beside MLflow on SQLite")
         tracker.measure_recording(scratch)
         tracker.measure_ranking(copied(ranked, scratch))
         print("Beside a ledger a tenth as long")
-        measure_growth("verify", lambda folder: cost_of(LEDGER, "verify", folder / "book"), ledgers, 3)
+        verifying = measure_growth("verify", lambda folder: cost_of(LEDGER, "verify", folder / "book"), ledgers, 3)
+        print(f"Beside verify, at {sizes[-1]:,} events")
+        measure_cloning(ledgers[sizes[-1]], verifying[sizes[-1]], scratch)
         if reindex:
             measure_growth("indexing", cost_of_indexing, ledgers, 1)
 

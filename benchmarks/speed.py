@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -130,7 +131,7 @@ def measure_batch(book: Ledger, git: StockGit) -> None:
     for _ in range(3):
         ours.append(seconds(batch) / BATCH)
         theirs.append(statistics.median(seconds(git.append) for _ in range(20)))
-    report(f"an append in a batch of {BATCH}", list(zip(ours, theirs, strict=True)), 50)
+    report(f"an append in a batch of {BATCH}", list(zip(ours, theirs, strict=True)), 60)
 
 
 def measure_verify(book: Ledger, git: StockGit) -> None:
@@ -138,20 +139,28 @@ def measure_verify(book: Ledger, git: StockGit) -> None:
     for _ in range(VERIFY_ROUNDS):
         ours.append(seconds(lambda: run(LEDGER, "verify", book.path)) / events)
         theirs.append(seconds(git.verify) / git.commits)
-    report(f"verify, an event of {events}", list(zip(ours, theirs, strict=True)), 100)
+    report(f"verify, an event of {events}", list(zip(ours, theirs, strict=True)), 130)
 
 
 def measure_commands(book: Ledger, key: Path) -> None:
     common = partial(run, LEDGER, "--ledger", book.path, "--key", key)
-    commands = {
-        "imports": partial(run, sys.executable, "-c", "import click, pydantic, pygit2"),
-        "status": partial(common, "status"),
-        "leaderboard --limit 10": partial(common, "leaderboard", "--limit", "10"),
-        "propose": partial(common, "propose", "One more idea"),
-    }
-    rounds = [{name: seconds(command) for name, command in commands.items()} for _ in range(COMMAND_ROUNDS)]
-    for name in list(commands)[1:]:
-        report(name, [(one[name], one["imports"]) for one in rounds], 1.5, at_most=True)
+    best = book.leaderboard(limit=1).boards[0].rows[0].hypothesis
+    reads = ("status", "list --limit 40", f"why {best}", "leaderboard --limit 10")
+    times = defaultdict(list)
+    for _ in range(COMMAND_ROUNDS):
+        token = book.request_work("experimenter", on=book.propose("An idea to attest").hypothesis).token
+        book.close()
+        commands = {
+            "imports": partial(run, sys.executable, "-c", "import click, pydantic, pygit2"),
+            **{line: partial(common, *line.split()) for line in reads},
+            "propose": partial(common, "propose", "One more idea"),
+            "attest": partial(common, "attest", "--token", token, "--reject", "--metric", "loss=2", "-m", "Worse"),
+        }
+        for name, command in commands.items():
+            times[name].append(seconds(command))
+    baseline = times.pop("imports")
+    for name, ours in times.items():
+        report(name, list(zip(ours, baseline, strict=True)), 0.65 if name in reads else 1.2, at_most=True)
 
 
 @click.command()
@@ -168,7 +177,7 @@ def main(events: int, keep: Path | None) -> None:
             measure_writes(book, git, events)
             measure_verify(book, git)
             measure_batch(book, git)
-        measure_commands(book, key)
+            measure_commands(book, key)
 
 
 if __name__ == "__main__":

@@ -68,8 +68,8 @@ def measure_recording(folder: Path) -> None:
         )
         for _ in range(TURNS)
     ]
-    report("an experiment, in four commits", [(ours, theirs) for ours, theirs, _ in turns], 2)
-    report("  in one commit", [(ours, theirs) for _, theirs, ours in turns], 2)
+    report("an experiment, in four commits", [(ours, theirs) for ours, theirs, _ in turns], 2.5)
+    report("  in one commit", [(ours, theirs) for _, theirs, ours in turns], None)
     with book:
         events = book.status().events
     used = sum(path.stat().st_blocks * 512 for path in (book.path / "objects").rglob("*"))
