@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import signal
+import socket
 import statistics
 import subprocess
 import tempfile
@@ -133,11 +135,17 @@ def measure_past(folder: Path, rounds: int) -> None:
 
 
 def measure_cloning(folder: Path, verifying: Cost, scratch: Path) -> None:
-    """The address is a URL, so git sends and checks a pack as it does for a host."""
-    copy = scratch / "clone"
-    cloning = cost_of(
-        LEDGER, "--ledger", copy, "--key", folder / "keys" / fleet.ADMIN, "clone", (folder / "book").as_uri()
-    )
+    """The host is `git daemon` on loopback. Its time counts, as the clone waits for it, but its memory does not."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    serve = ("git", "daemon", "--export-all", "--listen=127.0.0.1", f"--port={port}", f"--base-path={folder}")
+    copy, key = scratch / "clone", folder / "keys" / fleet.ADMIN
+    with subprocess.Popen(serve, start_new_session=True) as host:
+        try:
+            time.sleep(1)
+            cloning = cost_of(LEDGER, "--ledger", copy, "--key", key, "clone", f"git://127.0.0.1:{port}/book")
+        finally:
+            os.killpg(host.pid, signal.SIGTERM)
     status = cost_of(LEDGER, "--ledger", copy, "status")
     shutil.rmtree(copy)
     report("clone and the first status", [(cloning.seconds + status.seconds, verifying.seconds)], 2, at_most=True)

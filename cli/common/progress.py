@@ -9,16 +9,16 @@ from rich.progress import Progress
 
 
 class ProgressBar:
-    """Shows how many events have been verified."""
+    """Shows how far a fetch or a replay has come."""
 
     def __init__(self, label: str) -> None:
         self._progress = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
         self._task = self._progress.add_task(label)
-        self._shown = 0
+        self.label, self._shown = label, 0
         self._progress.start()
 
     def show(self, done: int, total: int) -> None:
-        if abs(done - self._shown) >= 100:  # A view of the past counts from 0 again.
+        if abs(done - self._shown) >= min(100, total / 100):  # A view of the past counts from 0 again.
             self._shown = done
             self._progress.update(self._task, completed=done, total=max(done, total))
 

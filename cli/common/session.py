@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 V = TypeVar("V")
 L = TypeVar("L", bound="OpenLedger")
+_VERIFYING = "Verifying events"
 
 
 class Session:
@@ -76,10 +77,18 @@ class Session:
 
     def progress(self, done: int, total: int) -> None:
         """Show a progress bar on a terminal when many events remain to be verified."""
-        if self._bar is None and total - done > 1000 and sys.stderr.isatty():
+        if total - done > 1000 or (self._bar and self._bar.label == _VERIFYING):
+            self._show_bar(_VERIFYING, done, total)
+
+    def fetching(self, done: int, total: int) -> None:
+        self._show_bar("Fetching", done, total)
+
+    def _show_bar(self, label: str, done: int, total: int) -> None:
+        if (self._bar is None or self._bar.label != label) and sys.stderr.isatty():
             from .progress import ProgressBar
 
-            self._bar = ProgressBar("Verifying events")
+            self._end_bar()
+            self._bar = ProgressBar(label)
         if self._bar is not None:
             self._bar.show(done, total)
 

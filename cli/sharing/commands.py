@@ -59,7 +59,8 @@ def clone(session: Session, url: str, folder: str | None, name: str | None, agen
     from shlex import quote
 
     path = folder or session.ledger_dir
-    book = session.use(ledger.Ledger.clone(url, path, key=session.key_file, progress=session.progress))
+    book = ledger.Ledger.clone(url, path, key=session.key_file, progress=session.progress, fetching=session.fetching)
+    session.use(book)
     joined = book.membership(name, kind="agent" if agent else "human")
     lines = [
         f"Cloned ledger {joined.ledger[:12]} into {joined.path}, and verified its {count(joined.events, 'event')}."

@@ -109,7 +109,13 @@ class Ledger(
 
     @classmethod
     def clone(
-        cls, url: str, path: StrPath | None = None, *, key: StrPath | None = None, progress: Progress | None = None
+        cls,
+        url: str,
+        path: StrPath | None = None,
+        *,
+        key: StrPath | None = None,
+        progress: Progress | None = None,
+        fetching: Progress | None = None,
     ) -> Self:
         """Copy a shared ledger, verify it, and make its address this copy's remote.
 
@@ -121,6 +127,7 @@ class Ledger(
             key: The private key to sign with. By default, the one in your config folder, which is made if it is
                 missing.
             progress: Called with the events done and their total while they are verified.
+            fetching: Called with the steps done and their total while git transfers a long history.
 
         Returns:
             The copy, open. `membership` tells whether your key may write to it yet.
@@ -141,7 +148,8 @@ class Ledger(
         from ledger.sync.reconciling import CREDENTIALS_DROPPED
 
         Signer(default_key() if key is None else Path(key))  # Refuse a bad key before anything is fetched.
-        book = cls.open(clone(url, None if path is None else Path(path), progress), key=key, progress=progress)
+        folder = clone(url, None if path is None else Path(path), progress, fetching)
+        book = cls.open(folder, key=key, progress=progress)
         if without_credentials(url) != url:
             book._engine.notices.append(CREDENTIALS_DROPPED)
         return book

@@ -10,6 +10,7 @@ from ledger.storage.history import commits_since, estimated_events
 from ledger.storage.repository import Repository
 from ledger.storage.workers import read_history
 from ledger.trust.chain import next_seq
+from ledger.trust.commits import Commit
 from ledger.trust.replay import Accepted, replay
 
 
@@ -18,7 +19,12 @@ def catch_up(
 ) -> VerificationError | None:
     """Verify and index the new commits, or all of them if history was replaced. Return the fault that stopped it."""
     repository.reopen()
-    commits, continues = commits_since(repository, head, database.position.head)
+
+    def when_long(last: Commit) -> None:
+        if progress:
+            progress(0, estimated_events(repository, last.tree))
+
+    commits, continues = commits_since(repository, head, database.position.head, when_long)
     total = estimated_events(repository, commits[-1].tree) if commits else 0
     database.enlarge_cache()
     # Nobody is reading an empty index, so it can be saved in parts. That keeps SQLite's log short, and a rebuild that

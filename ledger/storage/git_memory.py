@@ -13,6 +13,8 @@ from ledger.events.terms import MAX_FILE_BYTES
 MAX_OBJECT_BYTES = 64 << 20
 MIN_OBJECT_BYTES = 9  # In a pack, an object takes at least a byte of header and an empty zlib stream.
 STREAM_LARGE_BLOBS = f"core.bigFileThreshold={MAX_FILE_BYTES}"
+# By default git maps whole packs, and keeps 96 MiB of the bases of deltas.
+SMALL_CACHES = ("core.packedGitWindowSize=8m", "core.packedGitLimit=32m", "core.deltaBaseCacheLimit=16m")
 _TABLE_BYTES = 256  # Git's tables get this much for each object. pack-objects needs the most, up to 144.
 _INDEX_BYTES = 28  # Each object takes this much of a pack's index.
 _REFUSED = re.compile(r"attempting to allocate ([0-9]{1,20}) over limit")

@@ -4,7 +4,7 @@ import os
 import re
 import signal
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -17,6 +17,7 @@ from ledger.events.times import format_duration, parse_duration
 from ledger.storage import git_memory, store
 from ledger.storage.disk import DURABLE_GIT
 from ledger.storage.git_command import clean_environment
+from ledger.storage.git_progress import output_unless_silent
 from ledger.storage.places import hint_to_trust
 from ledger.storage.repository import REF, Repository
 from ledger.storage.urls import is_url, without_credentials
@@ -32,6 +33,7 @@ _SETTINGS = (
     "maintenance.auto=false",
     "gc.auto=0",
     git_memory.STREAM_LARGE_BLOBS,
+    *git_memory.SMALL_CACHES,
     # The user's hooks and push settings are meant for their code. An empty value clears the list of push options.
     f"core.hooksPath={os.devnull}",
     "push.gpgSign=false",
@@ -112,7 +114,9 @@ class Pushed(NamedTuple):
 class Remote:
     """The remote copy of a ledger's branch. Callers must hold the local repository's lock."""
 
-    def __init__(self, repository: Repository, url: str) -> None:
+    def __init__(self, repository: Repository, url: str, progress: Callable[[int, int], None] | None = None) -> None:
+        """`progress` is given the steps of a long fetch that are done, and their total."""
+        self._progress = progress
         self._repository = repository
         self._url = url
         self.url = without_credentials(url)
@@ -258,7 +262,7 @@ class Remote:
             raise UnavailableError("git_missing", "The git command was not found.", "Install git.") from None
         with child:
             try:
-                output = _output_unless_silent(child, timeout)
+                output = output_unless_silent(child, timeout, self._progress)
             finally:
                 if child.returncode is None:
                     with suppress(ProcessLookupError):  # Killing the group ends ssh and git's helpers too.
@@ -272,18 +276,6 @@ class Remote:
 def remote_timeout(*, for_reading: bool = False) -> float:
     """Return the seconds for which a remote may keep a command waiting."""
     return parse_duration(os.environ.get("LEDGER_REMOTE_TIMEOUT") or (READ_SECONDS if for_reading else WRITE_SECONDS))
-
-
-def _output_unless_silent(child: subprocess.Popen[bytes], seconds: float) -> tuple[bytes, bytes] | None:
-    """Return the child's output, or None once it has printed no progress for `seconds`."""
-    printed = 0
-    while True:
-        try:
-            return child.communicate(timeout=seconds)
-        except subprocess.TimeoutExpired as waiting:
-            if len(waiting.stderr or b"") == printed:
-                return None
-            printed = len(waiting.stderr or b"")
 
 
 def _explanation(stderr: str) -> str:

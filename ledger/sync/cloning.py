@@ -21,14 +21,14 @@ from ledger.storage.repository import FOLDER_NAME, Repository
 from ledger.storage.urls import checked_url
 
 
-def clone(url: str, path: Path | None, progress: Progress | None) -> Path:
+def clone(url: str, path: Path | None, progress: Progress | None, fetching: Progress | None = None) -> Path:
     """Copy a ledger, and return the new folder. Its branch is created last, at the remote's last valid commit."""
     url = checked_url(url)
     path = (path or common_git_folder(Path.cwd()) / FOLDER_NAME).absolute()
     is_new = not path.exists()
     with store.new_repository(path) as repository:
         try:
-            remote = Remote(repository, url)
+            remote = Remote(repository, url, fetching)
             valid = _verify(repository, unbundle(repository, url) if is_bundle(url) else _fetch(remote), progress)
         except BaseException:
             if is_new:

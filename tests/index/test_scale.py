@@ -15,7 +15,6 @@ from benchmarks import fleet
 from ledger import Ledger, UnavailableError, to_json, verify
 from ledger.index import indexing, undo_log
 from ledger.index.database import Database
-from ledger.queries.experiments import gains
 from ledger.rules import records, state
 from ledger.storage import store
 from ledger.storage.history import commits_since
@@ -77,7 +76,8 @@ def steps_of_commands(book):
 
 
 def test_five_times_the_events_is_not_twice_the_work(fleets, long_book, tmp_path, monkeypatch):
-    monkeypatch.setattr(gains, "HISTORY_RUNS", 5)  # The short ledger must already fill the judge's window.
+    for module in ("gains", "runs"):  # The short ledger must already fill the judge's window.
+        monkeypatch.setattr(f"ledger.queries.experiments.{module}.HISTORY_RUNS", 5)
     with opened(fleets[SHORT], tmp_path / "short") as book:
         short, long = steps_of_commands(book), steps_of_commands(long_book)
     assert {name: (short[name], count) for name, count in long.items() if count > 1.6 * short[name]} == {}
