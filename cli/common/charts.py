@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-import shutil
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import cycle
 from typing import TYPE_CHECKING
 
 from ledger.queries.plain_text import number
+
+from .wrapping import terminal_width
 
 if TYPE_CHECKING:
     from ledger.queries.experiments.curve_files import Point
@@ -31,7 +32,7 @@ def overlaid(screen: Screen, metric: str, curves: Mapping[str, Sequence[Point]])
     steps, values = zip(*(point for _, points, _ in drawn for point in points), strict=True)
     low, high = min(values), max(values)
     is_log = low > 0 and high / low > _LOG_RATIO
-    width = max(_MIN_WIDTH, min(_MAX_WIDTH, shutil.get_terminal_size().columns - _MARGIN))
+    width = max(_MIN_WIDTH, min(_MAX_WIDTH, terminal_width() - _MARGIN))
     column_of = _axis(min(steps), max(steps), width)
     row_of = _axis(math.log(low), math.log(high), _HEIGHT) if is_log else _axis(low, high, _HEIGHT)
     grid: list[list[Piece]] = [[" "] * width for _ in range(_HEIGHT if low < high else 1)]

@@ -4,7 +4,6 @@ The layout is done here because rich's console and tables take a fifth of a comm
 """
 
 import os
-import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
@@ -13,7 +12,7 @@ import click
 
 from .escaping import lines_of, one_line
 from .styles import Piece
-from .wrapping import Line, padded, plain, trimmed, width_of, wrapped
+from .wrapping import Line, padded, plain, terminal_width, trimmed, width_of, wrapped
 
 _HANGING_INDENT = 4
 _UNLIMITED = sys.maxsize
@@ -34,7 +33,7 @@ class Screen:
     def __init__(self) -> None:
         # Piped output is never wrapped, so that one row is one line for grep.
         is_terminal = sys.stdout.isatty()
-        self._width = shutil.get_terminal_size().columns if is_terminal else _UNLIMITED
+        self._width = terminal_width() if is_terminal else _UNLIMITED
         self._has_styles = is_terminal and os.environ.get("TERM") not in ("dumb", "unknown")
         self._has_colours = not os.environ.get("NO_COLOR")
 

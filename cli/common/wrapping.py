@@ -2,10 +2,22 @@
 
 import re
 
-from rich.cells import cell_len, chop_cells
-
 Line = list[tuple[str, str]]  # These are runs of text, each with its style.
 _WORD = re.compile(r" *[^ ]+ *")
+
+
+def terminal_width() -> int:
+    from shutil import get_terminal_size  # shutil loads three libraries for compression.
+
+    return get_terminal_size().columns
+
+
+def cell_len(text: str) -> int:
+    if text.isascii():  # Control characters have been escaped.
+        return len(text)
+    from rich import cells
+
+    return cells.cell_len(text)
 
 
 def plain(line: Line) -> str:
@@ -25,6 +37,8 @@ def wrapped(line: Line, width: int) -> list[Line]:
     """Break a line between words. A word that is too long for any line is broken too."""
     if width_of(line) <= width:
         return [line]
+    from rich.cells import chop_cells
+
     parts = [""]
     for word in _WORD.findall(plain(line)):
         bare = word.rstrip(" ")

@@ -4,7 +4,7 @@ from functools import partial
 
 from ledger.index.connection import Connection
 
-VERSION = 20  # Raise it with any change to a table, a record or a model: older indexes are then rebuilt.
+VERSION = 21  # Raise it with any change to a table, a record or a model: older indexes are then rebuilt.
 _TABLES = {
     "position": "TABLE position (head TEXT, tree TEXT)",
     "records": "TABLE records (kind, id, status, body, crc, PRIMARY KEY (kind, id)) WITHOUT ROWID",
@@ -46,6 +46,7 @@ _INDEXES = (
     "work_in_order ON work (role, urgency DESC, priority DESC, since, objective, spent)",
     "verdicts ON events (seq) WHERE type IN ('attestation.made', 'history.imported')",
     "attempts_by_state ON attempts (kind, state)",
+    "attempts_by_objective ON attempts (objective)",
     "attempts_by_line ON attempts (line) WHERE line IS NOT NULL",
     "texts_by_event ON texts (seq)",
     "work_tried ON work (role, spent) WHERE spent > 0",

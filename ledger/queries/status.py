@@ -15,7 +15,6 @@ from ledger.queries.leases import LeaseView, lease_view
 from ledger.queries.results.leaderboard import Row, best_row
 from ledger.queries.results.progress import TotalGain, progress
 from ledger.queries.snapshot import Snapshot, View
-from ledger.queries.studies.summaries import study_counts
 from ledger.queries.waiting import Waiting, state_counts, waiting
 from ledger.queries.work import open_counts, out_of_attempts
 from ledger.rules.actors import all_actors
@@ -105,7 +104,7 @@ def status(snapshot: Snapshot) -> Status:
         hypotheses=hypotheses,
         experiments=_counts(snapshot, Experiment),
         integrations=_counts(snapshot, Integration),
-        studies=study_counts(snapshot),
+        studies=_study_counts(snapshot),
         unadopted=unadopted(snapshot),
         work=open_counts(snapshot),
         leases=[lease_view(snapshot, lease) for lease in active_leases(state)],
@@ -124,6 +123,14 @@ def status(snapshot: Snapshot) -> Status:
 def _imported_counts(snapshot: Snapshot, objective: str) -> dict[AttemptState, int]:
     query = "SELECT state, count(*) FROM attempts WHERE kind = 'imported' AND objective = ? GROUP BY state"
     return dict(snapshot.database.execute(query, (objective,)).fetchall())
+
+
+def _study_counts(snapshot: Snapshot) -> dict[str, int]:
+    if not snapshot.database.one("SELECT 1 FROM records WHERE kind = 'Study'"):
+        return {}
+    from ledger.queries.studies.summaries import study_counts  # Most ledgers have no study, and start sooner so.
+
+    return study_counts(snapshot)
 
 
 def _counts(snapshot: Snapshot, kind: type[R]) -> dict[str, int]:

@@ -1,11 +1,16 @@
 """Runs the `git` command, for what libgit2 cannot do."""
 
+from __future__ import annotations
+
 import os
-import subprocess
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ledger.errors import UnavailableError
+
+if TYPE_CHECKING:
+    import subprocess
 
 # Git sets these for hooks, where they would point a command at the wrong repository.
 _REPOSITORY_VARIABLES = frozenset(
@@ -67,6 +72,8 @@ def run_git(
     folder: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
 ) -> subprocess.CompletedProcess[bytes]:
     """Run git as `git` does, but leave its exit status to the caller."""
+    import subprocess  # Most commands that only read start no process.
+
     inherited = {name: value for name, value in clean_environment().items() if name not in _BEHAVIOUR_VARIABLES}
     bare = ("-c", "safe.bareRepository=all") if _is_own_git_folder(folder) else ()
     try:

@@ -60,6 +60,8 @@ class Repository:
         if path is not None and (found := cls._at(Path(path))):
             return found
         place = Path.cwd() if path is None else Path(path)
+        if is_as_created(inside := place / ".git" / FOLDER_NAME):  # At the top of a repository, git need not be asked.
+            return cls(inside)
         if path is None or (place / ".git").exists():
             common = common_git_folder(place)
             if found := cls._at(common / FOLDER_NAME) or cls._at(common):

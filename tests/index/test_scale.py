@@ -63,6 +63,7 @@ def steps_of_commands(book):
     actions = {
         "status": book.status,
         "leaderboard": lambda: book.leaderboard("loss", limit=5),
+        "list": lambda: book.experiments(limit=5, reruns=False),
         "why": lambda: book.why(best),
         "log": lambda: book.log(name),
         "work request": lambda: book.request_work("experimenter", on=name),

@@ -13,6 +13,7 @@ from ledger.queries.snapshot import Snapshot
 from ledger.rules.records import Actor, Experiment
 
 GainsOf = Callable[[Sequence[str]], Mapping[str, float | None]]
+_RERUN = "kind = 'baseline' AND title GLOB 'Rerun of *' AND code != ''"
 
 
 class Selection(NamedTuple):
@@ -50,6 +51,8 @@ def select(snapshot: Snapshot, objective: str | None, wanted: Selection, gains_o
     for name in filter(None, [wanted.sort, *(one.name for one in conditions)]):
         if snapshot.database.one("SELECT 1 FROM attempts LIMIT 1"):
             full_names(snapshot, name)
+    if not (conditions or wanted.sort or wanted.states or wanted.search):
+        return _newest(snapshot, objective, wanted)
     matches = _matches(snapshot, objective, wanted)
     for condition in conditions:  # Those on the gain come last, since each gain has to be judged.
         if matches:
@@ -63,23 +66,43 @@ def select(snapshot: Snapshot, objective: str | None, wanted: Selection, gains_o
     return [one.id for one in _sorted(matches, wanted, cell_of)[wanted.offset : end]], len(matches)
 
 
+def _newest(snapshot: Snapshot, objective: str | None, wanted: Selection) -> tuple[list[str], int]:
+    """Choose a page that needs no look at the other rows. The total is counted in one of SQLite's indexes."""
+    which, values = _filter(snapshot, objective, wanted._replace(reruns=True))
+    count = snapshot.database.one
+    total = count(f"SELECT count(*) FROM attempts{f' WHERE {which}' if values else ''}", *values)
+    if not wanted.reruns:
+        total -= count(f"SELECT count(*) FROM attempts WHERE {_RERUN} AND {which}", *values)
+    which, values = _filter(snapshot, objective, wanted)
+    query = f"SELECT id FROM attempts WHERE {which} ORDER BY rowid DESC LIMIT ? OFFSET ?"
+    page = snapshot.database.column(query, *values, -1 if wanted.limit is None else wanted.limit, wanted.offset)
+    return page if wanted.reverse else page[::-1], total
+
+
+def _filter(snapshot: Snapshot, objective: str | None, wanted: Selection) -> tuple[str, list[object]]:
+    """Return the SQL for the filters on the objective, the actor, the time and reruns, with its values."""
+    given: dict[str, object] = {
+        "objective = ?": None if objective is None else snapshot.objective(objective).id,
+        "actor = ?": None if wanted.actor is None else snapshot.require(Actor, wanted.actor).id,
+        "seq >= ?": None if wanted.since is None else _first_seq(snapshot, wanted.since),
+    }
+    used = {test: value for test, value in given.items() if value is not None}
+    return " AND ".join([*used, "1" if wanted.reruns else f"NOT ({_RERUN})"]), [*used.values()]
+
+
 def _matches(snapshot: Snapshot, objective: str | None, wanted: Selection) -> list[_Match]:
     """Return the attempts that pass every filter but the conditions, oldest first."""
     if unknown := [one for one in wanted.states if one not in STATES]:
         raise InputError("bad_filter", f"{unknown[0]!r:.60} is not a state.", f"Use any of: {', '.join(STATES)}.")
     states = {*wanted.states, *(["adopted"] if "accepted" in wanted.states else [])}
-    query = f"""SELECT {", ".join(_Match._fields)} FROM attempts WHERE (?1 IS NULL OR objective = ?1)
-                AND (?2 IS NULL OR actor = ?2) AND seq >= ?3
-                AND (?4 = '[]' OR state = 'open' OR state IN (SELECT value FROM json_each(?4))) ORDER BY rowid"""
-    values = (
-        None if objective is None else snapshot.objective(objective).id,
-        None if wanted.actor is None else snapshot.require(Actor, wanted.actor).id,
-        0 if wanted.since is None else _first_seq(snapshot, wanted.since),
-        json.dumps([*states]),
-    )
+    which, values = _filter(snapshot, objective, wanted)
+    if states:
+        which, values = (
+            f"{which} AND state IN (SELECT value FROM json_each(?))",
+            [*values, json.dumps([*states, "open"])],
+        )
+    query = f"SELECT {', '.join(_Match._fields)} FROM attempts WHERE {which} ORDER BY rowid"
     found = [*map(_Match._make, snapshot.database.execute(query, values))]
-    if not wanted.reruns and (reruns := rerun_ids(snapshot, objective)):
-        found = [one for one in found if one.id not in reruns]
     if states:
         # The index still has as open the experiments whose leases ran out since the last event.
         ended = {one.id: state_of(snapshot.state, one) for one in snapshot.state.changed(Experiment)}
@@ -91,8 +114,7 @@ def _matches(snapshot: Snapshot, objective: str | None, wanted: Selection) -> li
 
 def rerun_ids(snapshot: Snapshot, objective: str | None) -> set[str]:
     """Return the baselines that are single runs of a kept change or its base, made to measure its gain again."""
-    query = """SELECT id FROM attempts WHERE kind = 'baseline' AND title GLOB 'Rerun of *' AND code != ''
-               AND (?1 IS NULL OR objective = ?1)"""
+    query = f"SELECT id FROM attempts WHERE {_RERUN} AND (?1 IS NULL OR objective = ?1)"
     return set(snapshot.database.column(query, None if objective is None else snapshot.objective(objective).id))
 
 

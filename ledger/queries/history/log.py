@@ -1,9 +1,11 @@
 """The log, and finding what a name refers to."""
 
+from __future__ import annotations
+
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ledger.errors import NotFoundError
 from ledger.events.declarations import actor_subject, objective_subject
@@ -16,9 +18,7 @@ from ledger.queries.experiments.listing import ExperimentRow, attempt_row
 from ledger.queries.history.narrative import describe
 from ledger.queries.integration.details import IntegrationView, integration_view
 from ledger.queries.leases import LeaseView, lease_view
-from ledger.queries.plans.campaigns import CampaignView, campaign_view
 from ledger.queries.snapshot import SHORT_ID, Snapshot, View
-from ledger.queries.studies.findings import StudyView, findings, study_inputs
 from ledger.rules.plans.campaigns import Campaign
 from ledger.rules.records import Actor, Experiment, Hypothesis, Integration, Lease, Objective, Record, Revision
 from ledger.rules.studies.records import Study
@@ -40,18 +40,23 @@ class Log(View, frozen=True):
     events: list[EventView]
 
 
-Details = (
-    HypothesisView
-    | ExperimentView
-    | ExperimentRow
-    | LeaseView
-    | IntegrationView
-    | ObjectiveView
-    | ActorView
-    | EventView
-    | CampaignView
-    | StudyView
-)
+if TYPE_CHECKING:
+    from ledger.queries.plans.campaigns import CampaignView
+    from ledger.queries.studies.findings import StudyView
+
+    Details = (
+        HypothesisView
+        | ExperimentView
+        | ExperimentRow
+        | LeaseView
+        | IntegrationView
+        | ObjectiveView
+        | ActorView
+        | EventView
+        | CampaignView
+        | StudyView
+    )
+
 _KINDS: dict[str, type[Record]] = {"H": Hypothesis, "L": Lease, "X": Experiment, "I": Integration, "S": Study}
 
 
@@ -98,8 +103,12 @@ def show(snapshot: Snapshot, name: str) -> Details:
         case Integration() as integration:
             return integration_view(snapshot, integration)
         case Campaign() as campaign:
+            from ledger.queries.plans.campaigns import campaign_view
+
             return campaign_view(snapshot, campaign.id)
         case Study() as study:
+            from ledger.queries.studies.findings import findings, study_inputs  # These load a dozen modules.
+
             return findings(study_inputs(snapshot, study.id))
         case Objective() as objective:
             return objective_view(snapshot, objective.current)

@@ -21,8 +21,8 @@ from ledger.queries.integration.details import IntegrationView, integration_view
 from ledger.queries.integration.provenance import Provenance, ResultProvenance, provenance
 from ledger.queries.plain_text import count, number
 from ledger.queries.snapshot import Snapshot, View, events_about
-from ledger.queries.studies.findings import StudyView, in_words
 from ledger.rules.records import Experiment, Hypothesis, Integration, Lease, Revision
+from ledger.rules.studies.records import Study
 
 
 class Why(View, frozen=True):
@@ -73,8 +73,10 @@ def why(snapshot: Snapshot, name: str) -> Why:
         summary.append(f'{details.id}, "{details.title}", is {details.state} in the imported log {details.source}.')
     elif isinstance(details, IntegrationView):
         summary.append(_about_integration(details))
-    elif isinstance(details, StudyView):
-        summary += in_words(details)
+    elif isinstance(found, Study):
+        from ledger.queries.studies.findings import StudyView, in_words
+
+        summary += in_words(details) if isinstance(details, StudyView) else []
     elif isinstance(found, Lease):
         summary.append(f"{found.id}, held by {found.holder} until {found.expires}, is {found.status}.")
     views = [event_view(snapshot, event) for event in events]
