@@ -90,7 +90,7 @@ def measure_writes(folder: Path, rounds: int) -> None:
 
     ways = {name: (partial(turn, name), EXPERIMENTS_A_TURN) for name in swaps}
     ways["MLflow"] = (lambda: [tracker.mlflow_run(random) for _ in range(EXPERIMENTS_A_TURN)], EXPERIMENTS_A_TURN)
-    show("An experiment in four commits", alternate(ways, rounds), 2)
+    show("An experiment in four commits", alternate(ways, rounds), 2.5)
     audits = [verify(book.path) for book in books.values()]
     if not all(audit.ok and audit.events == audits[0].events for audit in audits):
         raise click.ClickException("The ways did not all write a valid ledger of the same length.")
@@ -116,7 +116,7 @@ def measure_verify(folder: Path, events: int, rounds: int) -> None:
         for name, pool in ((OURS, None), ("loky", "loky_pool"), ("threads", "thread_pool"))
     }
     ways["signed git"] = (git.verify, git.commits)
-    show(f"verify, an event of {events:,}", alternate(ways, rounds), 100)
+    show(f"verify, an event of {events:,}", alternate(ways, rounds), 130)
 
 
 def measure_quantiles(folder: Path, rounds: int) -> None:
@@ -127,7 +127,7 @@ def measure_quantiles(folder: Path, rounds: int) -> None:
     }
     if len({action() for action, _ in ways.values()}) != 1:
         raise click.ClickException("The two ways printed different leaderboards.")
-    show("leaderboard --limit 10", alternate({**ways, "imports": (imports, 1)}, rounds), 1.5, at_most=True)
+    show("leaderboard --limit 10", alternate({**ways, "imports": (imports, 1)}, rounds), 0.65, at_most=True)
 
 
 def measure_lock(folder: Path, rounds: int) -> None:
@@ -137,7 +137,7 @@ def measure_lock(folder: Path, rounds: int) -> None:
         for name, lock in ((OURS, None), ("filelock", "file_lock"))
     }
     ways[OURS][0]()  # The first command builds the index.
-    show("propose", alternate({**ways, "imports": (imports, 1)}, rounds), 1.5, at_most=True)
+    show("propose", alternate({**ways, "imports": (imports, 1)}, rounds), 1.2, at_most=True)
 
 
 @click.command(help=__doc__)

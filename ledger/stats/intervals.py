@@ -1,6 +1,6 @@
 """Means with Student's t intervals.
 
-The t quantile is hand-written because importing scipy.special makes `leaderboard` miss its target, which is 1.5 times
+The t quantile is hand-written because importing scipy.special makes `leaderboard` miss its target, which is 0.65 times
 the time of the basic imports. `benchmarks/plumbing.py` measures both.
 """
 

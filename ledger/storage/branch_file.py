@@ -4,7 +4,7 @@ Creating one file and freeing another costs more than all the rest of a move, so
 spare, and becomes the next lock file.
 
 This is hand-written because pygit2's references fall further short of the target for an experiment in four commits,
-which is twice MLflow's rate. `benchmarks/plumbing.py` measures both.
+which is 2.5 times MLflow's rate. `benchmarks/plumbing.py` measures both.
 """
 
 import os

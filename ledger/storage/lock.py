@@ -1,6 +1,6 @@
 """An operating-system lock, which a killed process cannot leave held.
 
-This calls `flock` itself because importing filelock takes `propose` further from its target, which is 1.5 times the
+This calls `flock` itself because importing filelock takes `propose` further from its target, which is 1.2 times the
 time of the basic imports. `benchmarks/plumbing.py` measures both.
 """
 

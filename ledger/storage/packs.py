@@ -1,8 +1,8 @@
 """Writes a commit's objects as one git pack (see gitformat-pack).
 
-This is hand-written because both of pygit2's ways miss the target for an experiment in four commits, twice MLflow's
-rate, by far more. A commit adds at least seven objects. As loose objects, each costs a file and two fsyncs, and the
-pack builder only packs objects that are already stored. `benchmarks/plumbing.py` measures all three.
+This is hand-written because both of pygit2's ways miss the target for an experiment in four commits, 2.5 times
+MLflow's rate, by far more. A commit adds at least seven objects. As loose objects, each costs a file and two fsyncs,
+and the pack builder only packs objects that are already stored. `benchmarks/plumbing.py` measures all three.
 """
 
 import hashlib

@@ -100,7 +100,7 @@ def _join(*shares: Reading) -> Reading:
 class Pool(ExitStack):
     """Child processes that take tasks in turn, over their standard input and output.
 
-    This is hand-written because loky and threads both fall further short of the target for `verify`, which is 100 times
+    This is hand-written because loky and threads both fall further short of the target for `verify`, which is 130 times
     the rate of signed git; `benchmarks/plumbing.py` measures all three. The standard library's process pool either
     forks, which is unsafe beside threads, or runs the calling script again, which breaks one that has no main guard.
     """
