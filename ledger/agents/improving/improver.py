@@ -21,7 +21,7 @@ from ledger.agents.worker import Done, TaskReport, Worker
 from ledger.api.access import ReadAccess
 from ledger.api.inputs import Code, Measurement
 from ledger.api.leases import Grant
-from ledger.api.recorder import Recorder
+from ledger.api.recorder import Recorder, fetching_once
 from ledger.errors import InputError, LedgerError, NoWorkError, RuleError, UnavailableError
 from ledger.events.terms import hypothesis_of
 from ledger.lab.candidates import Candidate
@@ -80,7 +80,7 @@ class Improver(Worker):
 
     def _take(self, deadline: float | None, *, strict: bool) -> Task | None:
         progress, night = self._progress, self._night
-        with progress.lock:
+        with progress.lock, fetching_once(self._book):
             if progress.over.is_set() or (progress.seconds_left or 0) < 0:
                 return None
             if progress.is_cut_off:
@@ -299,8 +299,9 @@ class Improver(Worker):
         progress, report = self._progress, TaskReport("", objective.name, None, "finished", True, "")
         try:
             code = self._shared_lab.target.with_trees(self._night.start, idea.base, idea.tree, objective.hidden)
-            if grant := self._lease(idea, code):
-                report, _ = self._serve(grant, deadline, strict=True, handler=partial(self._measure, idea, code))
+            with fetching_once(self._book):
+                if grant := self._lease(idea, code):
+                    report, _ = self._serve(grant, deadline, strict=True, handler=partial(self._measure, idea, code))
         except LedgerError as error:
             if error.code in ("no_sandbox", "base_failed"):
                 raise
