@@ -46,9 +46,10 @@ def test_only_the_ledgers_branch_travels_when_the_host_is_the_targets(team):
         assert code not in git(book.path, "cat-file", "--batch-all-objects", "--batch-check")
 
 
-def test_sixteen_clones_lease_fifty_hypotheses_once_each(team, host):
+def test_racing_clones_lease_each_hypothesis_once(team, host):
+    """`benchmarks/race.py` checks the same with 16 clones and 50 hypotheses."""
     with team.admin.batch():
-        names = [team.admin.propose(f"Idea {number}").hypothesis for number in range(50)]
+        names = [team.admin.propose(f"Idea {number}").hypothesis for number in range(16)]
     before = team.admin.status().events
 
     def work(book):
@@ -58,8 +59,8 @@ def test_sixteen_clones_lease_fifty_hypotheses_once_each(team, host):
                 grants.append(book.request_work("experimenter"))
         return grants
 
-    with ThreadPoolExecutor(16) as pool:
-        grants = [one for some in pool.map(work, [host.copy("runner") for _ in range(16)]) for one in some]
+    with ThreadPoolExecutor(8) as pool:
+        grants = [one for some in pool.map(work, [host.copy("runner") for _ in range(8)]) for one in some]
     assert sorted(grant.package.hypotheses[0].hypothesis for grant in grants) == sorted(names)
     assert {event.id for event in team.admin.log().events[before:]} == {grant.event for grant in grants}
     assert {git(book.path, "rev-parse", "ledger") for book in host.copies} == {host.head()}

@@ -102,6 +102,7 @@ def test_damage_is_named_and_restored_without_a_remote(team, cli, packs, name):
 @pytest.mark.parametrize("name", LOSSY)
 def test_lost_objects_come_back_from_the_remote(team, cli, packs, host, name):
     host.copy("ideator").propose("Written meanwhile")
+    team.admin.close()  # Setting the remote mapped the packs again, and cutting a mapped file kills the process.
     LOSSY[name](team.path, packs)
     assert cli.error("propose Other") == cli.error("verify") == DAMAGED
     done = cli.json("sync")
