@@ -33,7 +33,7 @@ CASES = (
     ("a try with no verdict", 7, "try undecided"),
     ("its attest", 7, "attest X3 --accept -m lower"),
     ("reproduce --record", 7, "reproduce X3 --record --no-sandbox"),
-    ("a try --attest of many pairs", "6.9 0.8", "try close --attest --budget 10m --max-runs 20"),
+    ("a try --attest of many pairs", "6.8 0.3", "try close --attest --budget 10m --max-runs 20"),
     ("plan run --attest, 3 repeats", 6, "plan run ../plan.toml --attest"),
     ("sweep --attest, 8 arms", 6, "sweep shifts --param shift=-1,-2,1,2,3,4,5,6 --attest"),
     ("improve, 3 tries", 6, f"improve --tries 3 -- {shlex.join([sys.executable, '-S', '-c', AGENT])}"),
