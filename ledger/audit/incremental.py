@@ -4,6 +4,7 @@ That holds only while git still has what was verified. On any doubt there is no 
 """
 
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple, Self
 
@@ -60,10 +61,11 @@ def _is_intact(repository: Repository, head: str, tip: Tip) -> bool:
     # A checkout or a borrower of objects may keep some of them in another folder, whose files would go unchecked.
     if not repository.is_bare or (repository.path / "objects/info/alternates").exists() or repository.git.is_shallow:
         return False
-    with suppress(LedgerError, OSError):
+    with suppress(LedgerError, OSError), ThreadPoolExecutor(1) as pool:
+        walk = pool.submit(is_whole, repository, head)  # It only waits for git, which can run while files are hashed.
         return (
             not broken_files(repository.path)
-            and is_whole(repository, head)
+            and walk.result()
             and last_seq(repository, head) == tip.seq
             and hashlib.sha256(repository.file(head, f"{event_stem(tip.seq)}.json")).hexdigest() == tip.event
         )

@@ -25,7 +25,7 @@ class RepeatFinder:
 
     def __init__(self, runs: Sequence[Run]) -> None:
         self._runs = runs
-        self._chosen: set[int] = set()
+        self._chosen: set[int] | range = range(0)
         # These three hold the places of the chosen runs, in order.
         self._batches: dict[Hashable, dict[str, list[int]]] = defaultdict(dict)
         self._codes: dict[str, list[int]] = defaultdict(list)
@@ -39,9 +39,9 @@ class RepeatFinder:
         self._changed: set[_Part] = set()
 
     def among(self, places: Iterable[int]) -> Repeats:
-        """Find the repeats among the runs at these places."""
-        chosen, touched = set(places), set[_Part]()
-        for place in chosen ^ self._chosen:
+        """Find the repeats among the runs at these places. A range of them has no step."""
+        chosen, touched = places if isinstance(places, range) else set(places), set[_Part]()
+        for place in _in_only_one(chosen, self._chosen):
             run, change = self._runs[place], insort if place in chosen else list.remove
             change(self._batches[run.batch].setdefault(run.code, []), place)
             change(self._codes[run.code], place)
@@ -59,8 +59,8 @@ class RepeatFinder:
         return Repeats(runs, _in_order(self._pairs.values()))
 
     def _regroup(self, part: _Part) -> None:
-        self._within.pop(part, None)
-        self._pairs.pop(part, None)
+        if self._within.pop(part, None):
+            self._pairs.pop(part, None)
         if len(places := self._batches[part[0]][part[1]]) < 2:
             return
         own = [self._runs[place] for place in places]
@@ -79,7 +79,7 @@ class RepeatFinder:
 
     def _across_batches(self) -> list[Group]:
         codes = {code for _, code in self._changed}
-        for batch in {batch for batch, _ in self._changed}:
+        for batch in {batch for batch, _ in self._changed} if self._seeds else ():
             if self._is_apart(batch) != (batch in self._apart):
                 self._apart ^= {batch}
                 codes.update(self._batches[batch])
@@ -109,6 +109,13 @@ class RepeatFinder:
                 split[runs[place].batch if runs[place].batch in self._apart else None].append(place)
             together = list(split.values())
         return [(own[0], group) for own in together for group in group_of([runs[place].value for place in own])]
+
+
+def _in_only_one(new: set[int] | range, old: set[int] | range) -> Iterable[int]:
+    if isinstance(new, range) and isinstance(old, range):
+        first, second, third, last = sorted((new.start, new.stop, old.start, old.stop))
+        return [*range(first, second), *range(third, last)]
+    return set(new).symmetric_difference(old)
 
 
 def _in_order(groups: Iterable[_Placed]) -> list[Group]:

@@ -1,5 +1,6 @@
 """Cuts attached diffs and logs to the size that the page has room for."""
 
+import re
 from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from ledger.queries.results.wins import ReadFile
 from ledger.web import limits
 
 _LINE_KINDS = {"+++": "file", "---": "file", "diff ": "file", "@@": "hunk", "+": "added", "-": "removed"}
+_LINE_START = re.compile("|".join(map(re.escape, _LINE_KINDS)))
 
 
 class Excerpt(NamedTuple):
@@ -72,7 +74,7 @@ def log_text(log: bytes) -> str:
 
 def diff_blocks(lines: list[str]) -> Iterator[tuple[str, str]]:
     def kind_of(line: str) -> str:
-        return next((kind for start, kind in _LINE_KINDS.items() if line.startswith(start)), "")
+        return _LINE_KINDS[start[0]] if (start := _LINE_START.match(line)) else ""
 
     for kind, run in groupby(lines, kind_of):
         yield kind, "".join(f"{line}\n" for line in run)

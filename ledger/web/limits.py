@@ -25,6 +25,7 @@ STUDIES = 10
 STUDY_ROWS = 100  # This limits both the effects and the configurations.
 PLANS = 200
 CAMPAIGNS = 20
+TITLE = 160  # A longer title in a table opens when it is pressed.
 CHARACTERS = 1_000  # This is for any one text.
 
 

@@ -43,7 +43,9 @@ def render(facts: Facts | None, context: PageContext) -> bytes:
             for place, series in enumerate(facts.series.shown)
         ]
     inline = {"style": Markup(style), "script": Markup(script), "policy": policy}
-    page = fill("page.html", facts=facts, charts=charts, link=link, is_app=False, **inline, **context._asdict())
+    page = fill(
+        "page.html", facts=facts, charts=charts, link=link, linked=linked, is_app=False, **inline, **context._asdict()
+    )
     return page.encode()
 
 

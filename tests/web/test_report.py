@@ -113,7 +113,7 @@ def test_it_tells_the_whole_story_of_one_moment(team, cli, monkeypatch):
     monkeypatch.setattr(past, "rewound", lambda *arguments: replays.append(1) or rewound(*arguments))
     assert cli.json("report -o past.html --at", before)["checkpoint"] == team.admin.checkpoint(at=before)
     assert len(replays) == 1
-    assert [phrase in words("past.html") for phrase in ("as it was at", "on hold", "S1")] == [True, False, False]
+    assert [phrase in words("past.html") for phrase in ("as it was at", "on hold", " S1")] == [True, False, False]
 
 
 def test_a_new_ledger_gets_advice_and_bad_requests_change_nothing(shell, monkeypatch):

@@ -167,8 +167,10 @@ class _Timeline:
     def history(self, wanted: Earlier, own: Sequence[Run]) -> History:
         runs, (end, last) = self._runs, self.count(wanted)
         start, of_base = max(0, end - HISTORY_RUNS), self._places[wanted.base][max(0, last - HISTORY_RUNS) : last]
+        seeded = [run for run in own if run.seed is not None and not run.code == BASELINE != wanted.base]
+        if not (seeded or self._repeated or wanted.without):  # No run can be left out.
+            return History(self._finder(wanted).among(range(start, end)), [runs[place] for place in of_base])
         places = [*of_base[: bisect_left(of_base, start)], *range(start, end)]
-        seeded = (run for run in own if run.seed is not None and not run.code == BASELINE != wanted.base)
         left_out = {place for run in seeded for place in self._alike.get(run[:3], ())}
         if self._repeated:
             read = set(places)
