@@ -90,12 +90,14 @@ def execute(
     policy: Policy | None = None,
     limits: Limits | None = None,
     on_poll: Callable[[], None] | None = None,
+    strays: threading.Event | None = None,
 ) -> Ending:
     """Run a command, and return how it failed, if it did.
 
     A string goes to the shell. The folder `scratch` is removed if this process is killed meanwhile. With a `policy` the
     command is confined, and nothing that it starts outlives it. With that or `limits`, its usage is measured.
-    `on_poll` is called again and again while the command runs, and ends it by raising.
+    `on_poll` is called again and again while the command runs, and ends it by raising. `strays` is set if a
+    confined or measured command may have left a process behind.
     """
     words, stop = ["/bin/sh", "-c", command] if isinstance(command, str) else list(command), stop or Stop()
     stop.check()
@@ -105,7 +107,8 @@ def execute(
             if policy is None and limits is None:
                 child = _Direct(stack, words, folder, variables, (stdin, log), scratch)
             else:
-                child = _Supervised(stack, words, folder, variables, (stdin, log), scratch, policy, limits or Limits())
+                streams, limits = (stdin, log), limits or Limits()
+                child = _Supervised(stack, words, folder, variables, streams, scratch, policy, limits, strays)
         except OSError as error:
             return Ending(Failure(f"could not start ({error.strerror})"))
         ends = time.monotonic() + (math.inf if limit is None else limit)
@@ -161,6 +164,7 @@ class _Supervised:
         scratch: Path | None,
         policy: Policy | None,
         limits: Limits,
+        strays: threading.Event | None,
     ) -> None:
         self._limits, self._log, self._received, self._has_ended = limits, streams[1], b"", False
         launch = stack.enter_context(launching(policy, [one.fileno() for one in streams if one]))
@@ -171,7 +175,7 @@ class _Supervised:
         supervisor = [os.path.realpath(sys.executable), "-I", "-S", "-c", _START_SUPERVISOR, *map(str, passed)]
         own = {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
         self._process = _start([*launch.prefix, *supervisor], Path("/"), own, streams, passed)
-        stack.callback(self._finish)
+        stack.callback(self._finish, strays)
         theirs.close()
         orders = {
             "command": words,
@@ -224,7 +228,7 @@ class _Supervised:
         lines = self._received.decode(errors="replace").split("\n")
         return {word: rest for word, _, rest in (line.partition(" ") for line in lines)}
 
-    def _finish(self) -> None:
+    def _finish(self, strays: threading.Event | None) -> None:
         with suppress(OSError):
             self._line.shutdown(socket.SHUT_WR)
         self.wait(_GRACE_SECONDS)
@@ -232,6 +236,8 @@ class _Supervised:
             if self._shares_ids and report.get("started", "").isdecimal():
                 _kill(int(report["started"]))
             _kill(self._process.pid)
+        if strays is not None and "alone" not in report:
+            strays.set()
         self._process.wait()
 
 

@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
@@ -29,6 +30,7 @@ def without_secrets() -> dict[str, str]:
 class Workspace(NamedTuple):
     checkout: Path
     live_tree: Path | None  # This is None for an empty folder that stands in for a checkout.
+    strays: threading.Event  # This is set once a command here may have left a process behind.
     confinement: Confinement | None = None
     inputs: tuple[Path, ...] = ()  # The sandbox shows these read-only.
 
@@ -112,9 +114,8 @@ class Workspace(NamedTuple):
 def empty_workspace(live_tree: Path | None, confinement: Confinement | None) -> Iterator[Workspace]:
     """Yield a workspace whose checkout is still an empty folder."""
     with tempfile.TemporaryDirectory(prefix="ledger-run-", ignore_cleanup_errors=True) as scratch:
-        place = Workspace(
-            Path(scratch).resolve() / ((live_tree and live_tree.name) or "target"), live_tree, confinement
-        )
+        checkout = Path(scratch).resolve() / ((live_tree and live_tree.name) or "target")
+        place = Workspace(checkout, live_tree, threading.Event(), confinement)
         for folder in (place.checkout, place.out, place.exchange):
             folder.mkdir()
         yield place

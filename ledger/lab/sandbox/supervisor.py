@@ -144,6 +144,15 @@ def _kill(*targets: int) -> None:
             pass
 
 
+def _all_end_soon(command: int) -> bool:
+    """Give the killed processes a moment to go. An unconfined command may have started others that stay."""
+    for _ in range(50):
+        if not _reap(command)[1]:
+            return True
+        select.select([], [], [], 0.001)
+    return False
+
+
 def _watch(command: int, family: _Descendants, orders: dict[str, Any], wakers: list[int]) -> tuple[int | None, int]:
     """Wait until the command ends, passes a limit or is called off. Return its status, and the most processes seen."""
     started, pause, most = time.monotonic(), 0.01, 0
@@ -206,5 +215,7 @@ def main() -> None:
     cpu_seconds = max(used.ru_utime + used.ru_stime, family.cpu_seconds)
     memory = max(used.ru_maxrss * (1024 if _IS_LINUX else 1), family.peak_bytes) / _MIB
     code = -signal.SIGKILL if status is None else status
+    if _IS_LINUX and _all_end_soon(command):
+        os.write(line, b"alone\n")
     os.write(line, f"ended {code} {most} {ended - started} {cpu_seconds} {memory}\n".encode())
     os._exit(0)
