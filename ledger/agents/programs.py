@@ -122,6 +122,7 @@ class Program:
                     stop=Stop(self.stop, stop),
                     most_output=MAX_OUTPUT_BYTES,
                     policy=place.policy(shlex.join(command)),
+                    strays=place.strays,
                 ).failure
             except (KeyboardInterrupt, CancelledError):
                 interrupted = True
