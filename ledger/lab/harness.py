@@ -11,7 +11,7 @@ import shlex
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -27,6 +27,7 @@ from ledger.lab.live_tree import check_linked_submodules, undo_installs
 from ledger.lab.logs import check_room, last_line, shortened
 from ledger.lab.plain_files import problem_with_output
 from ledger.lab.processes import Limits, Stop, Usage, execute
+from ledger.lab.reuse.checkouts import filled
 from ledger.lab.sandbox.confinement import Confinement, Grants
 from ledger.lab.sandbox.hints import sandbox_hint
 from ledger.lab.sandbox.launch import sandbox_name
@@ -95,6 +96,7 @@ class Harness:
         is_confined = objective.is_sandboxed if sandbox is None else sandbox is not False
         self.grants = sandbox if isinstance(sandbox, Grants) else Grants.of(objective) if is_confined else None
         self.variables = {"LEDGER_SPLIT": "search", **(variables or {})}
+        self.may_reuse = True  # This is False where the target has no repository.
         self._visible_trees: dict[str, str] = {}
 
     @property
@@ -139,12 +141,14 @@ class Harness:
         hidden = [] if for_scorer else [self.target.root / path for path in self.objective.hidden]
         return None if self.grants is None else Confinement(self.grants, (*self._secret, *self._git_folder, *hidden))
 
-    @contextmanager
-    def workspace(self, tree: str, *, needs_inputs: bool = True) -> Iterator[Workspace]:
+    def workspace(self, tree: str, *, needs_inputs: bool = True) -> AbstractContextManager[Workspace]:
         """Yield a temporary checkout of the tree, with the objective's inputs and without its hidden paths."""
+        return self._workspace(tree, "candidate", needs_inputs=needs_inputs)
+
+    @contextmanager
+    def _workspace(self, tree: str, role: str | None, *, needs_inputs: bool = True) -> Iterator[Workspace]:
         target, objective, tree = self.target, self.objective, self.visible_tree(tree)
-        with empty_workspace(target.root, self.confinement()) as place:
-            target.export(tree, place.checkout)
+        with self._checkout(tree, role) as place:
             # The target's objects hold the hidden files, and are out of a confined command's reach.
             target.lend_history(tree, place.checkout, as_copy=bool(place.confinement or objective.hidden))
             link_inputs(place.checkout, target.root, objective.link, objective.hidden)
@@ -153,6 +157,18 @@ class Harness:
             finally:
                 if place.confinement is None:
                     undo_installs(target, objective, place.checkout)
+
+    @contextmanager
+    def _checkout(self, tree: str, role: str | None) -> Iterator[Workspace]:
+        """Yield a workspace with the tree's files. They may come from an earlier one with the same role, if any."""
+        hidden = self.objective.hidden
+        with empty_workspace(self.target.root, self.confinement(for_scorer=role == "scorer")) as place:
+            if role and self.may_reuse:
+                with filled(self.target, tree, place, [role, hidden], private=hidden):
+                    yield place
+            else:
+                self.target.export(tree, place.checkout)
+                yield place
 
     def set_up(self, place: Workspace, context: Context) -> None:
         """Run the objective's set-up. In the sandbox it has the network, but no seed with which to work ahead."""
@@ -225,6 +241,7 @@ class Harness:
             policy=policy,
             limits=limits,
             on_poll=context.on_poll,
+            strays=place.strays,
         )
         check_room(log, has_failed=failure is not None, may_quote=not (is_scorer and self.objective.hidden))
         if failure is None:
@@ -243,11 +260,11 @@ class Harness:
         target, tree, inputs = self.target, self.scorer_tree or "", list(self.inputs.states)
         with ExitStack() as stack:
             if self._scorer_needs_set_up:  # The hidden paths are added only afterwards.
-                place = stack.enter_context(self.workspace(tree))
+                place = stack.enter_context(self._workspace(tree, None))
                 self.set_up(place, context)
+                target.export(tree, place.checkout)
             else:
-                place = stack.enter_context(empty_workspace(target.root, None))
-            target.export(tree, place.checkout)
+                place = stack.enter_context(self._checkout(tree, "scorer"))
             link_inputs(place.checkout, target.root, inputs, ())
             yield place._replace(confinement=self.confinement(for_scorer=True), inputs=self._shown(inputs))
 

@@ -244,6 +244,16 @@ class Target:
         with self.private_index(tree) as env:
             self.text(*_EXPORT, "checkout-index", "--all", "--force", f"--prefix={folder.absolute()}/", env=env)
 
+    def export_files(self, tree: str, folder: Path, paths: Sequence[str]) -> None:
+        """Write some of the tree's files into a folder, as `export` would."""
+        if paths:
+            options = ("--force", f"--prefix={folder.absolute()}/", "-z", "--stdin")
+            with self.private_index(tree) as env:
+                self.text(*_EXPORT, "checkout-index", *options, stdin=os.fsencode("\0".join(paths)), env=env)
+
+    def count_files(self, tree: str) -> int:
+        return int.from_bytes(self._index_of(tree)[8:12])  # The index's header has the number.
+
     def lend_history(self, tree: str, folder: Path, *, as_copy: bool = False) -> None:
         """Make an exported folder a repository at that tree, for evaluators that ask git what they are running.
 

@@ -10,7 +10,7 @@ from ledger.lab.sandbox.policy import Policy, is_within, real
 from ledger.lab.sandbox.system import SYSTEM, SYSTEM_SECRETS, interpreters, own_interpreter
 from ledger.queries.direction import ObjectiveView
 from ledger.storage.places import default_key_path, state_folder
-from ledger.target.temporary_files import temporary_folder
+from ledger.target.temporary_files import checkout_cache, temporary_folder
 
 _BASIC_VARIABLES = frozenset(
     """PATH PYTHONPATH LD_LIBRARY_PATH LANG LANGUAGE LC_ALL LC_CTYPE LC_NUMERIC TZ TERM USER LOGNAME SHELL
@@ -89,6 +89,7 @@ class Confinement(NamedTuple):
             *SYSTEM_SECRETS,
             default_key_path().parent,
             state_folder(),
+            checkout_cache(),
             Path.home() / ".ssh",
             *named,
             *self.secret,

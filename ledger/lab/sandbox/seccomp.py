@@ -32,9 +32,13 @@ _CALLS = {
     "fsetxattr": (190, 7),
     "setxattrat": (463, 463),
     "prlimit64": (302, 261),
+    "ioctl": (16, 29),
 }
 # io_uring can open sockets unseen by the filter. Keyrings hold the user's secrets, and outlive a run.
 _ALWAYS_ABSENT = ("io_uring_setup", "add_key", "request_key", "keyctl")
+# Defragmenters swap the blocks of two files with EXT4_IOC_MOVE_EXT and XFS_IOC_SWAPEXT. That changes no file's times,
+# so an edit would pass into a reused checkout. These are the type and number of each request.
+_BLOCK_SWAPS = (0x660F, 0x586D)
 _LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
 _NUMBER, _MACHINE, _FIRST_ARGUMENT = 0, 4, 16
 _ALLOW, _ERROR, _X32_CALLS = 0x7FFF0000, 0x00050000, 0x40000000
@@ -77,6 +81,7 @@ def _assembled(rules: list[Instruction]) -> bytes:
         (_IF_AT_LEAST, 0, 1, _X32_CALLS),
         absent,
         *(instruction for name in _ALWAYS_ABSENT for instruction in _refuse(name, errno.ENOSYS)),
+        *_except("ioctl", 1, _BLOCK_SWAPS, mask=0xFFFF),
         *rules,
         (_RETURN, 0, 0, _ALLOW),
     ]
@@ -89,8 +94,20 @@ def _refuse(name: str, error: int) -> list[Instruction]:
 
 def _only(name: str, argument: int, values: Sequence[int], mask: int = 0xFFFFFFFF) -> list[Instruction]:
     """Allow a call only if one of its arguments has one of these values."""
+    return _by_argument(name, argument, values, mask, (_ERROR | errno.EPERM, _ALLOW))
+
+
+def _except(name: str, argument: int, values: Sequence[int], mask: int) -> list[Instruction]:
+    """Allow a call unless one of its arguments has one of these values."""
+    return _by_argument(name, argument, values, mask, (_ALLOW, _ERROR | errno.EPERM))
+
+
+def _by_argument(
+    name: str, argument: int, values: Sequence[int], mask: int, answers: tuple[int, int]
+) -> list[Instruction]:
+    """Give the second answer if the argument has one of the values, and else the first."""
     tests = [(_IF_EQUAL, len(values) - at, 0, value) for at, value in enumerate(values)]
-    ends = [(_RETURN, 0, 0, _ERROR | errno.EPERM), (_RETURN, 0, 0, _ALLOW)]
+    ends = [(_RETURN, 0, 0, answer) for answer in answers]
     return _on_call(name, [(_LOAD, 0, 0, _FIRST_ARGUMENT + 8 * argument), (_AND, 0, 0, mask), *tests, *ends])
 
 

@@ -1,0 +1,1 @@
+"""Reuses the checkouts of a large repository, with nothing left from the last run."""
