@@ -102,7 +102,7 @@ def run_request(request: RunRequest, worker: str, stop: Stop) -> Run:
         (store.root / ".git/info/attributes").write_text("* -filter\n")
         target, tree = _ReceivedTarget(root, store, packs), request.packed.tree
         harness = Harness(target, request.objective, sandbox=request.grants or False, variables=request.variables)
-        harness.inputs = inputs
+        harness.inputs, harness.may_reuse = inputs, False
         if request.scorer:
             harness.scorer_tree, harness.scorer_secret = request.scorer[0].tree, request.scorer[1]
         evaluator = Evaluator(harness, request.environment)
