@@ -47,6 +47,7 @@ bench: $(VENV)/.tools
 	$(BIN)/python benchmarks/metrics.py
 	$(BIN)/python -m benchmarks.gate
 	$(BIN)/python -m benchmarks.cheats
+	$(BIN)/python -m benchmarks.checkouts
 	$(BIN)/python -m benchmarks.artifacts
 	$(BIN)/python benchmarks/report.py
 	$(BIN)/python benchmarks/ui.py
