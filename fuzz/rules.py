@@ -78,8 +78,8 @@ def check(data):
         if audit.ok:
             with Ledger.open(spoiler.path) as book:
                 assert str(book.checkpoint()) == audit.checkpoint
-            for view in _VIEWS:
+            for view in (*_VIEWS, f"list --at {second % audit.events}"):
                 with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
                     code = run([*view.split(), "--ledger", str(spoiler.path)])
-                assert code == 0 or view.endswith("1")  # The history may have no such thing.
+                assert code == 0 or view.startswith(("why", "show"))  # The history may have no such thing.
         return audit.ok

@@ -3,6 +3,7 @@
 import base64
 
 from ledger.errors import LedgerError
+from ledger.trust import ed25519  # noqa: F401  Only what is imported by now is instrumented.
 from ledger.trust.sshsig import signer_of
 from tests.support.forger import public_key, sign
 

@@ -3,8 +3,10 @@
 An input is a list of trees, in which the id made of twenty times the byte N names tree N.
 """
 
+from contextlib import suppress
+
 from ledger.errors import InputError, LedgerError
-from ledger.trust.trees import added_files
+from ledger.trust.trees import added_files, claimed_events
 
 _SEPARATOR = b"\xff\xfe"
 _MAX_FILES = 200
@@ -68,6 +70,9 @@ def _added(trees, old, new):
 def check(data):
     trees = _Trees([*_VALID, *data.split(_SEPARATOR)])
     _added(trees, 4, 5)  # After a bad commit, the older tree is malformed too.
+    trees.reads = 0
+    with suppress(InputError):
+        assert 0 <= claimed_events(trees, "04" * 20) <= 10**8
     added = _added(trees, 0, 4)
     if added is None or len(added) == _MAX_FILES:
         return False
