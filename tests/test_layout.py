@@ -6,8 +6,10 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
+from collections import Counter
 
-from ledger import new_key
+from ledger import Ledger, new_key
 from tests.support.forger import Forger
 from tests.support.tools import ROOT
 
@@ -17,6 +19,18 @@ def test_only_the_index_and_the_queries_hold_sql():
     sources = [path for folder in ("ledger", "cli") for path in (ROOT / folder).rglob("*.py")]
     holders = {path.relative_to(ROOT).parts[1] for path in sources if statement.search(path.read_text())}
     assert holders == {"index", "queries"}
+
+
+def test_no_group_of_methods_overrides_another():
+    """A command may load one group alone, and would then miss the override."""
+    names = Counter(name for group in Ledger.__mro__ for name in vars(group) if not name.startswith("__"))
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_the_wheel_lists_every_package():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    folders = {path.parent for top in ("ledger", "cli") for path in (ROOT / top).rglob("*.py")}
+    assert {re.sub("^cli", "ledger_cli", ".".join(one.relative_to(ROOT).parts)) for one in folders} <= set(listed)
 
 
 def apply_example(site):

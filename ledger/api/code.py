@@ -159,6 +159,8 @@ class CodeMethods(Base):
         if name[:1].isdigit() or ":" in name:
             return self._code_outside_experiments(snapshot, attempt_id(snapshot, name))
         is_experiment = name[:1] in ("X", "x")
+        if is_experiment and (planned := self._planned_code(snapshot, name)):
+            return planned
         names = [name.upper()] if is_experiment else snapshot.revision(name).experiments
         for experiment in (snapshot.require(Experiment, one) for one in reversed(names)):
             view = experiment_view(snapshot, experiment)
@@ -169,6 +171,14 @@ class CodeMethods(Base):
         if isinstance(change := self._proposed_change(snapshot, revision), Code):
             return change
         raise NotFoundError("no_code", f"No code was recorded for {name}.", "`ledger try` and `ledger run` record it.")
+
+    def _planned_code(self, snapshot: Snapshot, name: str) -> Code | None:
+        """Read the code that the plan names, for an experiment that measured no tree."""
+        from ledger.queries.plans.details import plan_of
+
+        experiment = snapshot.require(Experiment, name.upper())
+        stated = None if any(one.tree for one in experiment.measured) else plan_of(snapshot, experiment.id)
+        return self._with_patches(snapshot, stated.seq, stated.code) if stated and stated.code else None
 
     def _code_outside_experiments(self, snapshot: Snapshot, name: str) -> Code:
         """Read the code of a baseline or an imported row."""

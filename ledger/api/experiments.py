@@ -9,6 +9,7 @@ from ledger.api.inputs import Measured, Regressions, regression_fields
 from ledger.api.leases import Grant
 from ledger.api.measurements import MeasurementMethods
 from ledger.errors import RuleError
+from ledger.events.plan_terms import COURSE_EVENTS
 from ledger.events.terms import Decision, Verdict, hypothesis_of
 from ledger.index.states import AttemptState, state_of
 from ledger.queries.direction import ObjectiveView, current_objective, objective_view
@@ -167,7 +168,13 @@ class ExperimentMethods(MeasurementMethods):
         snapshot = self._snapshot
         if snapshot.require(Experiment, experiment).objective != snapshot.require(Experiment, earlier).objective:
             raise RuleError("objective_changed", f"The objective has changed since {earlier}.", "Measure it again.")
-        for event in events_about(snapshot, earlier):
+        events = events_about(snapshot, earlier)
+        for event in events:  # The plan and its steps come first, because no plan may follow a measurement.
+            if event.type in COURSE_EVENTS:
+                resumes = {"resumes": earlier} if event.type == "plan.recorded" else {}
+                files = self._engine.files_to_copy(snapshot, event)
+                self._append(event.type, files, **{**event.data, "experiment": experiment, **resumes})
+        for event in events:
             # An evaluator's run that ended after its lease is as good as the others, and may have cost hours.
             is_late_run = event.type == "measurement.salvaged" and event.data["fingerprint"] is not None
             if (event.type == "measurement.recorded" and not event.is_retracted) or is_late_run:

@@ -8,9 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ledger.api.base import Receipt, command, receipt
 from ledger.api.experiments import ExperimentMethods
 from ledger.api.inputs import Code, Files
-from ledger.events.plan_terms import COURSE_EVENTS
-from ledger.queries.snapshot import At, Snapshot, events_about
-from ledger.rules.records import Experiment
+from ledger.queries.snapshot import At
 
 if TYPE_CHECKING:
     from ledger.queries.plans.details import PlanView
@@ -127,26 +125,3 @@ class PlanMethods(ExperimentMethods):
     def _append_plan_event(self, event_type: str, token: str, files: Files, /, **data: Any) -> Receipt:
         experiment = self._lease_of_token(token, "experimenter").opened
         return receipt(self._append(event_type, files, **{**data, "experiment": experiment}))
-
-    def _code_named(self, snapshot: Snapshot, name: str) -> Code:
-        """Fall back on the code that the plan names, for an experiment that measured no tree."""
-        from ledger.queries.plans.details import plan_of
-
-        experiment = snapshot.state.get(Experiment, name.upper())
-        if experiment and not any(one.tree for one in experiment.measured):
-            stated = plan_of(snapshot, experiment.id)
-            if stated and stated.code:
-                return self._with_patches(snapshot, stated.seq, stated.code)
-        return super()._code_named(snapshot, name)
-
-    def _copy_events(self, experiment: str, earlier: str) -> None:
-        """Copy the plan and its steps before the measurements, because no plan may follow a measurement."""
-        snapshot = self._snapshot
-        # If the objective has changed, copy nothing here. The call to `super` then refuses, and says why.
-        is_same = snapshot.require(Experiment, experiment).objective == snapshot.require(Experiment, earlier).objective
-        for event in events_about(snapshot, earlier):
-            if is_same and event.type in COURSE_EVENTS:
-                resumes = {"resumes": earlier} if event.type == "plan.recorded" else {}
-                files = self._engine.files_to_copy(snapshot, event)
-                self._append(event.type, files, **{**event.data, "experiment": experiment, **resumes})
-        super()._copy_events(experiment, earlier)

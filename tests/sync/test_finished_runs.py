@@ -250,7 +250,7 @@ def test_ctrl_c_in_a_git_command_is_not_reported_as_gits_fault(project, tmp_path
     (tmp_path / "bin/git").chmod(0o755)
     environment = {**os.environ, "PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
     done = process(
-        "propose",
+        "try",
         "Idea",
         env=environment,
         start_new_session=True,
