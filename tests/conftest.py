@@ -1,6 +1,7 @@
 import os
 import shlex
 import shutil
+import signal
 import sys
 import tempfile
 from contextlib import closing
@@ -14,6 +15,8 @@ for _name in [name for name in os.environ if name.startswith(("GIT_", "LEDGER_",
 for _name in ("PYTHONDONTWRITEBYTECODE", "FORCE_COLOR", "NO_COLOR", "COLUMNS"):
     os.environ.pop(_name, None)
 sys.dont_write_bytecode = False  # Hundreds of processes would otherwise each compile the product again.
+if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:  # A background job ignores Ctrl-C, and so would its children.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 os.environ.update(
     HOME=_HOME,
     no_proxy="127.0.0.1",

@@ -78,9 +78,7 @@ def test_a_loss_costs_one_run_however_many_could_go_at_once(project, shell):
 
 def test_ctrl_c_kills_the_runs_and_records_only_those_that_ended(project, shell, tmp_path):
     project.model(0.5, code=held(tmp_path / "held"))
-    with started(
-        [LEDGER, "try", "idea", "--jobs", "3"], preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    ) as running:
+    with started([LEDGER, "try", "idea", "--jobs", "3"]) as running:
         (marker,) = arrivals(tmp_path / "held", 1)
         eventually(lambda: sides(shell) == ["base"])
         running.send_signal(signal.SIGINT)

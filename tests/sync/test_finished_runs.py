@@ -2,7 +2,6 @@
 
 import errno
 import os
-import signal
 import subprocess
 from datetime import UTC, datetime, timedelta
 
@@ -249,11 +248,5 @@ def test_ctrl_c_in_a_git_command_is_not_reported_as_gits_fault(project, tmp_path
     (tmp_path / "bin/git").write_text("#!/bin/sh\nkill -INT 0\nsleep 5\n")
     (tmp_path / "bin/git").chmod(0o755)
     environment = {**os.environ, "PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
-    done = process(
-        "try",
-        "Idea",
-        env=environment,
-        start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
+    done = process("try", "Idea", env=environment, start_new_session=True)
     assert (done.returncode, done.stderr.strip()) == (130, "")

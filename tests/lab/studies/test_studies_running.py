@@ -78,11 +78,8 @@ def parametrised(project, shell, before=""):
 
 
 def study_run(*arguments, **options):
-    def heed_interrupts():  # a shell starts its background jobs with them ignored
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
     environment = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    return started([LEDGER, "study", "run", "S1", *arguments], env=environment, preexec_fn=heed_interrupts, **options)
+    return started([LEDGER, "study", "run", "S1", *arguments], env=environment, **options)
 
 
 def test_clones_share_the_budget_and_measure_nothing_twice(project, shell, tmp_path):
