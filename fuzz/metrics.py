@@ -12,7 +12,8 @@ from ledger.errors import LedgerError
 from ledger.events.codec import encode
 from ledger.lab.logs import tail
 from ledger.lab.metrics import axes, scanning, shapes  # noqa: F401  Only what is imported by now is instrumented.
-from ledger.lab.metrics.reading import parse_pairs, read_metrics, read_output
+from ledger.lab.metrics.pairs import parse_pairs
+from ledger.lab.metrics.reading import read_metrics, read_output
 from ledger.queries.experiments.curve_files import decode_curves, encode_curves
 
 _REPORTS = Path(__file__).parent.parent / "tests/lab/metrics/reports"

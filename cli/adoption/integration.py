@@ -9,7 +9,7 @@ from ledger import Measurement, Sample, to_json
 from ledger.adoption import claims, outcomes, preparing, scanning, selecting
 from ledger.adoption.wording import short_list
 from ledger.events.terms import Outcome
-from ledger.lab.metrics.reading import parse_pairs
+from ledger.lab.metrics.pairs import parse_pairs
 from ledger.lab.trials import Lab
 from ledger.target.repository import Target, full_commits
 

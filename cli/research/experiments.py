@@ -9,7 +9,7 @@ import click
 from ledger import Measurement, Sample
 from ledger.api.experiments import ExperimentMethods
 from ledger.events.terms import Verdict
-from ledger.lab.metrics.reading import parse_pairs, read_for
+from ledger.lab.metrics.pairs import parse_pairs
 from ledger.queries.direction import ObjectiveView
 from ledger.queries.plain_text import number
 
@@ -61,6 +61,8 @@ def _build_measurement(
 ) -> Measurement:
     metrics, curves = parse_pairs(pairs), {}
     if log is not None:
+        from ledger.lab.metrics.reading import read_for  # The readers of logs are slow to load.
+
         output = read_for(objective(), log, metrics)
         metrics, curves = output.metrics, output.curves
         for warning in output.warnings:

@@ -8,7 +8,8 @@ import click
 import ledger
 from ledger.events.study_terms import spell
 from ledger.imports.study_values import read_configuration
-from ledger.lab.metrics.reading import parse_pairs, read_for
+from ledger.lab.metrics.pairs import parse_pairs
+from ledger.lab.metrics.reading import read_for
 from ledger.queries.plain_text import count, number
 from ledger.storage.places import is_in_use
 from ledger.target.repository import Target

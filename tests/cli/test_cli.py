@@ -304,6 +304,13 @@ def test_a_command_that_only_reads_loads_nothing_for_writing(cli, team, line):
     assert line == "wins" or "pygit2" not in loaded
 
 
+def test_a_typed_result_loads_neither_the_readers_of_logs_nor_the_models_of_plans(cli, team):
+    team.idea()
+    loaded = modules_loaded_by("attest", "H1", "--reject", "--metric", "loss=2", "-m", "Worse")
+    assert "ledger.events.format2.measurements" in loaded
+    assert not loaded & {"ledger.lab.metrics.reading", "ledger.events.format1.plans"}
+
+
 def test_a_command_that_only_writes_loads_neither_libgit2_nor_rich_nor_other_commands(cli):
     modules_loaded_by("propose", "The first")
     loaded = modules_loaded_by("propose", "An idea")

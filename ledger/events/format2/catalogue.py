@@ -36,9 +36,7 @@ _TYPES = by_name(
     _widened("measurement.recorded", "format2.measurements:MeasurementRecorded2"),
     _widened("measurement.salvaged", "format2.measurements:MeasurementSalvaged2"),
     _widened("baseline.recorded", "format2.measurements:BaselineRecorded2"),
-    _widened("changeset.submitted", "format2.measurements:ChangeSetSubmitted2")._replace(
-        about=_integration_and_commits
-    ),
+    _widened("changeset.submitted", "format2.integration:ChangeSetSubmitted2")._replace(about=_integration_and_commits),
     _widened("outcome.recorded", "format2.integration:OutcomeRecorded2")._replace(
         summary="recorded {integration} as {outcome}{target_commit}", about=_integration_and_commits
     ),
@@ -51,8 +49,8 @@ _TYPES = by_name(
     ),
     _widened("plan.recorded", "format2.plans:PlanRecorded2"),
     _widened("campaign.started", "format2.plans:CampaignStarted2"),
-    _widened("step.recorded", "format2.measurements:StepRecorded2"),
-    _widened("study.measured", "format2.measurements:StudyMeasured2"),
+    _widened("step.recorded", "format2.plans:StepRecorded2"),
+    _widened("study.measured", "format2.studies:StudyMeasured2"),
     EventType("measurement.retracted", "format2.retractions:MeasurementRetracted", "retracted {retracted_numbers}"),
     EventType(
         "reproduction.recorded",

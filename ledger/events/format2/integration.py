@@ -1,11 +1,13 @@
-"""Events that say which commit of the target took a change set in, or took some of it out."""
+"""Events that offer a change set, and say which commit of the target took it in or took some of it out."""
 
 from typing import Annotated
 
 from pydantic import Field
 
 from ledger.events.fields import GitId, IntegrationId, Label, Model, Reason
-from ledger.events.format1.integration import OutcomeRecorded
+from ledger.events.format1.integration import ChangeSetSubmitted, OutcomeRecorded
+from ledger.events.format2.code import Code2
+from ledger.events.format2.measurements import Runs
 
 
 class OutcomeRecorded2(OutcomeRecorded):
@@ -25,3 +27,12 @@ class PartlyReverted(Model):
     committer: Label | None = None
     paths: Annotated[list[Label], Field(min_length=1)]
     reason: Reason
+
+
+class ChangeSetSubmitted2(Runs, ChangeSetSubmitted):
+    """The change offered to the target, with any measurement of the combination.
+
+    `reason` says why the results are compatible.
+    """
+
+    code: Code2 | None = None

@@ -19,6 +19,7 @@ from ledger.lab.metrics.numbers import (
     read_number,
     rounds_to,
 )
+from ledger.lab.metrics.pairs import IF_IT_FAILED
 from ledger.lab.metrics.scanning import Scan
 from ledger.lab.metrics.series import Curve
 from ledger.lab.metrics.tools import InFixedUnit
@@ -27,7 +28,6 @@ from ledger.lab.metrics.values import AmbiguousError
 from ledger.queries.direction import ObjectiveView
 from ledger.queries.experiments.curve_files import MAX_CURVES, Curves
 
-_IF_IT_FAILED = "If the run went wrong, record no numbers: ledger attest --failed --attach LOG ..."
 _NO_QUANTITY = re.compile(r"\s*[0-9]+([-.])[0-9]+\1[0-9]")  # This is a date or a version.
 _MAX_OFFERED, _MAX_WARNINGS = 8, 10
 
@@ -126,25 +126,6 @@ def curves_of(scan: Scan) -> dict[str, Curve]:
     return {name: recording.curve(key) for key, name in shown[:MAX_CURVES]}
 
 
-def parse_pairs(pairs: Sequence[str]) -> dict[str, float]:
-    """Read metrics given as `NAME=VALUE` arguments."""
-    metrics = {}
-    for pair in pairs:
-        name, equals, text = (part.strip() for part in pair.partition("="))
-        if not (name and equals):
-            raise InputError("bad_metric", f"{pair!r:.80} is not NAME=VALUE.", "For example: loss=0.42")
-        if name in metrics:
-            raise InputError("bad_metric", f"{name} is given twice.", "Record each run with a command of its own.")
-        try:
-            metrics[name] = read_number(text)
-            if re.search(r"[^-+−.0-9eE]|[0-9][-+]", text):
-                raise UnreadableError(f"{text!r:.60} is more than a number")
-        except UnreadableError as problem:
-            hint = f"Give a plain number such as 0.42 or 1e-3. {_IF_IT_FAILED}"
-            raise InputError("bad_metric", f"{name}: the value {problem}.", hint) from None
-    return metrics
-
-
 def is_reserved(name: str, wanted: Wanted) -> bool:
     """The ledger measures these itself. An objective from before that may still name another `run.` metric."""
     spelling = folded(name)
@@ -169,14 +150,14 @@ def _check_valid(scan: Scan, chosen: Mapping[str, Found], required: Sequence[str
         is_of_another = main and rejection.name and (rejection.full_name, rejection.step) != (main.full_name, main.step)
         if rejection.line >= (main.line if main else scan.values.last_line) and not is_of_another:
             message = f"The run is declared invalid on line {rejection.line}: {rejection.text!r:.200}"
-            raise InputError("run_invalid", message, _IF_IT_FAILED)
+            raise InputError("run_invalid", message, IF_IT_FAILED)
 
 
 def _needed(name: str, found: Found, wanted: Wanted) -> float:
     try:
         return read_number(found.text, wanted.unit_of(name))
     except UnreadableError as problem:
-        hint = f"Have the run print `METRIC {name}=NUMBER`. {_IF_IT_FAILED}"
+        hint = f"Have the run print `METRIC {name}=NUMBER`. {IF_IT_FAILED}"
         if isinstance(problem, WrongUnitError):
             hint = "Check that the run prints the right quantity, and that the objective has the right --unit."
         elif (unit := printed_unit(found.text)) and not wanted.unit_of(name):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from ledger import InputError, read_metrics
 from ledger.lab.metrics import chunks, values
-from ledger.lab.metrics.reading import parse_pairs
+from ledger.lab.metrics.pairs import parse_pairs
 
 
 def loss(log, **options):
