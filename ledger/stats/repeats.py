@@ -1,7 +1,7 @@
 """Finds what was repeated among the runs before a comparison, which is where its noise is borrowed from."""
 
 from bisect import insort
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 
 from ledger.stats.noise import Group, Repeats, Run, group_of
@@ -14,7 +14,9 @@ _Placed = tuple[int, Group]  # A group comes with the place of its first run, by
 
 
 def repeats_in(history: Sequence[Run]) -> Repeats:
-    return RepeatFinder(history).among(range(len(history)))
+    counts = Counter([run.code for run in history])
+    runs = [run for run in history if run.seed is not None or counts[run.code] > 1]  # The others repeat nothing.
+    return RepeatFinder(runs).among(range(len(runs)))
 
 
 class RepeatFinder:
@@ -42,13 +44,14 @@ class RepeatFinder:
         """Find the repeats among the runs at these places. A range of them has no step."""
         chosen, touched = places if isinstance(places, range) else set(places), set[_Part]()
         for place in _in_only_one(chosen, self._chosen):
-            run, change = self._runs[place], insort if place in chosen else list.remove
-            change(self._batches[run.batch].setdefault(run.code, []), place)
-            change(self._codes[run.code], place)
-            touched.add((run.batch, run.code))
-            if run.seed is not None:
-                change(self._seeds[run.code, run.seed], place)
-                touched.update(self._partners.pop((run.code, run.seed), ()))
+            (code, _, seed, batch), change = self._runs[place][:4], insort if place in chosen else list.remove
+            change(self._batches[batch].setdefault(code, []), place)
+            change(self._codes[code], place)
+            touched.add((batch, code))
+            if seed is not None:
+                change(self._seeds[code, seed], place)
+                if self._partners:
+                    touched.update(self._partners.pop((code, seed), ()))
         self._chosen = chosen
         self._changed |= touched
         for part in touched:

@@ -5,7 +5,8 @@ import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from ledger.events.terms import Direction
 from ledger.index.boards import BASELINE
@@ -16,6 +17,7 @@ from ledger.stats.noise import Run
 from ledger.stats.repeats import RepeatFinder
 
 _RUN = "code, value, seed, batch, against, example_error, seconds IS NOT NULL"
+_Rows = tuple[tuple[Any, ...], ...]
 _READS_PER_LOAD = 2  # Loading a run costs about as much as reading it this many times for a history.
 _LOADED_BEFORE = 3 * HISTORY_RUNS  # This many earlier runs usually hold the history of the first experiment.
 
@@ -82,18 +84,32 @@ class RunReader:
 
         A comparison that the ledger ran and timed learns nothing from numbers that were typed onto its board.
         """
-        timed = "AND seconds IS NOT NULL" if is_timed else ""
-        query = f"""SELECT rowid, {_RUN} FROM samples WHERE board = ? AND seq <= ? AND counted >= 0 {timed} {{}}
-                    ORDER BY seq DESC, rowid DESC LIMIT {HISTORY_RUNS}"""
-        rows = self._database.execute(query.format(""), (board, until)).fetchall()
-        if len(rows) == HISTORY_RUNS:
-            rows = [*{*rows, *self._database.execute(query.format("AND code = ?"), (board, until, base))}]
-        return _with_baselines_apart(distinct(Run._make(row[1:]) for row in sorted(rows)), base)
+        return _runs_in(self._earlier_rows(board, base, until, is_timed), base)
 
     def history(self, wanted: Earlier, own: Sequence[Run]) -> History:
         """Return what the judge may learn from the earlier runs, for a comparison with these runs of its own."""
-        runs = self.earlier(wanted.board, wanted.base, wanted.until, is_timed=wanted.is_timed)
-        return History.of([run for run in runs if run.batch not in wanted.without], wanted.base, own)
+        rows = self._earlier_rows(wanted.board, wanted.base, wanted.until, wanted.is_timed)
+        return _history_in(rows, wanted.base, frozenset(wanted.without), tuple(own))
+
+    def _earlier_rows(self, board: int | None, base: str, until: int, is_timed: bool) -> _Rows:
+        timed = "AND seconds IS NOT NULL" if is_timed else ""
+        query = f"""SELECT {_RUN} FROM samples WHERE board = ? AND seq <= ? AND counted >= 0 {timed} {{}}
+                    ORDER BY seq DESC, rowid DESC LIMIT {HISTORY_RUNS}"""
+        rows = self._database.execute(query.format(""), (board, until)).fetchall()
+        if len(rows) == HISTORY_RUNS:
+            # The base's newest runs are among the rows already.
+            skipped = [row[0] for row in rows].count(base)
+            rows += self._database.execute(query.format("AND code = ?"), (board, until, base)).fetchall()[skipped:]
+        return tuple(reversed(rows))
+
+
+def _runs_in(rows: _Rows, base: str) -> list[Run]:
+    return _with_baselines_apart(distinct(map(Run._make, rows)), base)
+
+
+@lru_cache(maxsize=128)  # An open ledger judges its best results again after each write.
+def _history_in(rows: _Rows, base: str, without: frozenset[Hashable], own: tuple[Run, ...]) -> History:
+    return History.of([run for run in _runs_in(rows, base) if run.batch not in without], base, own)
 
 
 class LoadedRuns(RunReader):
