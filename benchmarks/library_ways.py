@@ -7,6 +7,7 @@ import gc
 import threading
 from collections import deque
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from itertools import islice
 
 
@@ -123,3 +124,22 @@ def thread_pool(repository, jobs):
 
     arguments = (str(repository.path), False)
     return _ExecutorPool(ThreadPoolExecutor(jobs, initializer=_start_worker, initargs=arguments), jobs)
+
+
+@cache
+def _console():
+    from rich.console import Console
+
+    return Console()
+
+
+def rich_wrapped(line, width):
+    """Only the wrapping is left to rich, so this is the least that its tables would cost."""
+    from rich.text import Span, Text
+
+    text = Text()
+    for words, style in line:
+        text.spans.append(Span(len(text), len(text) + len(words), style))
+        text.append(words)
+    parts = text.wrap(_console(), width)
+    return [[(part.plain[one.start : one.end], one.style) for one in part.spans] for part in parts]

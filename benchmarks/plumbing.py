@@ -119,14 +119,15 @@ def measure_verify(folder: Path, events: int, rounds: int) -> None:
     show(f"verify, an event of {events:,}", alternate(ways, rounds), 130)
 
 
-def measure_quantiles(folder: Path, rounds: int) -> None:
+def measure_leaderboard(folder: Path, rounds: int) -> None:
     arguments = ("--ledger", folder / "book", "leaderboard", "--limit", "10")
     ways = {
-        name: (command("ledger.stats.intervals", "t_quantile", quantile, *arguments), 1)
-        for name, quantile in ((OURS, None), ("scipy.special", "scipy_t_quantile"))
+        OURS: (command("ledger.stats.intervals", "t_quantile", None, *arguments), 1),
+        "scipy.special": (command("ledger.stats.intervals", "t_quantile", "scipy_t_quantile", *arguments), 1),
+        "rich": (command("ledger_cli.common.wrapping", "wrapped", "rich_wrapped", *arguments), 1),
     }
     if len({action() for action, _ in ways.values()}) != 1:
-        raise click.ClickException("The two ways printed different leaderboards.")
+        raise click.ClickException("The ways printed different leaderboards.")
     show("leaderboard --limit 10", alternate({**ways, "imports": (imports, 1)}, rounds), 0.65, at_most=True)
 
 
@@ -141,7 +142,7 @@ def measure_lock(folder: Path, rounds: int) -> None:
 
 
 @click.command(help=__doc__)
-@click.argument("parts", nargs=-1, type=click.Choice(["writes", "verify", "quantiles", "lock"]))
+@click.argument("parts", nargs=-1, type=click.Choice(["writes", "verify", "leaderboard", "lock"]))
 @click.option("--events", default=20_000, show_default=True, help="The size of the ledger that commands run on.")
 @click.option("--rounds", default=21, show_default=True, help="Turns for each way. `verify` takes a third as many.")
 def main(parts: tuple[str, ...], events: int, rounds: int) -> None:
@@ -152,7 +153,7 @@ def main(parts: tuple[str, ...], events: int, rounds: int) -> None:
         measurements = {
             "writes": partial(measure_writes, folder / "writes", rounds),
             "verify": partial(measure_verify, folder, events, max(1, rounds // 3)),
-            "quantiles": partial(measure_quantiles, folder, rounds),
+            "leaderboard": partial(measure_leaderboard, folder, rounds),
             "lock": partial(measure_lock, folder, rounds),
         }
         if parts != ("writes",):

@@ -1,4 +1,8 @@
-"""Measures, pads and wraps styled text, by the cells that it takes on a terminal."""
+"""Measures, pads and wraps styled text, by the cells that it takes on a terminal.
+
+This is hand-written because importing rich's console takes `leaderboard` further from its target, which is 0.65 times
+the time of the basic imports. `benchmarks/plumbing.py` measures both.
+"""
 
 import re
 

@@ -1,7 +1,7 @@
 """Means with Student's t intervals.
 
-The t quantile is hand-written because importing scipy.special makes `leaderboard` miss its target, which is 0.65 times
-the time of the basic imports. `benchmarks/plumbing.py` measures both.
+The t quantile is hand-written because importing scipy.special takes `leaderboard` far from its target, which is 0.65
+times the time of the basic imports. `benchmarks/plumbing.py` measures both.
 """
 
 import math
