@@ -65,9 +65,7 @@ def pack_tree(target: Target, objective: ObjectiveView, tree: str) -> PackedTree
             for path, value in zip(fields[:-1:3], fields[2::3], strict=True)
             if value not in ("unspecified", "unset") and not any(map(Path(path).is_relative_to, objective.link))
         ]
-        wanted = b"".join(os.fsencode(path) + b"\0" for path in paths)
-        export = ("-c", "core.autocrlf=false", "checkout-index", "-z", "--stdin", f"--prefix={folder}/")
-        target.text(*export, stdin=wanted, env=env)
+        target.export_files(tree, Path(folder), paths)
         files = {path: file for path in paths if (file := Path(folder, path)).is_file() and not file.is_symlink()}
         _check_size(len(pack) + sum(file.stat().st_size for file in files.values()))
         return PackedTree(tree, pack, {os.fsencode(path): file.read_bytes() for path, file in files.items()})

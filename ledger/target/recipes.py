@@ -21,7 +21,7 @@ def file_recipes(target: Target, tree: str) -> Recipes:
         entries = (line.partition("\t") for line in target.names("ls-files", "-z", "--stage", env=env))
         files = {path: fields for fields, _, path in entries}
         names = os.fsencode("\0".join(files))
-        found = target.text("check-attr", "-z", "--all", "--stdin", stdin=names, env=env).split("\0")[:-1]
+        found = target.text("check-attr", "--cached", "-z", "--all", "--stdin", stdin=names, env=env).split("\0")[:-1]
     others = [path for path, recipe in files.items() if recipe.startswith(SUBMODULE_MODE)]
     for path, attribute, value in zip(found[::3], found[1::3], found[2::3], strict=True):
         if attribute in _CONVERSIONS:

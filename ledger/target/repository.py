@@ -241,15 +241,12 @@ class Target:
     def export(self, tree: str, folder: Path) -> None:
         """Write the tree's files into a folder. The user's filters apply, since git-lfs is one."""
         folder.mkdir(parents=True, exist_ok=True)
-        with self.private_index(tree) as env:
-            self.text(*_EXPORT, "checkout-index", "--all", "--force", f"--prefix={folder.absolute()}/", env=env)
+        self._write_out(tree, folder, "--all")
 
     def export_files(self, tree: str, folder: Path, paths: Sequence[str]) -> None:
         """Write some of the tree's files into a folder, as `export` would."""
         if paths:
-            options = ("--force", f"--prefix={folder.absolute()}/", "-z", "--stdin")
-            with self.private_index(tree) as env:
-                self.text(*_EXPORT, "checkout-index", *options, stdin=os.fsencode("\0".join(paths)), env=env)
+            self._write_out(tree, folder, "-z", "--stdin", stdin=os.fsencode("\0".join(paths)))
 
     def count_files(self, tree: str) -> int:
         return int.from_bytes(self._index_of(tree)[8:12])  # The index's header has the number.
@@ -293,6 +290,24 @@ class Target:
         with self.neutral() as view:
             view.text("read-tree", self._id(tree))
             yield view
+
+    def _write_out(self, tree: str, folder: Path, *options: str, stdin: bytes = b"") -> None:
+        """Run checkout-index in an empty working tree, since it prefers that tree's `.gitattributes` to the index's.
+
+        In the user's, a candidate could convert the files of its base and of its scorer.
+        """
+        with self.private_index(tree) as env:
+            (empty := Path(env["GIT_INDEX_FILE"]).with_name("empty")).mkdir()
+            settings = (*_EXPORT, *self._filters_at_root(), f"--work-tree={empty}")
+            command = ("checkout-index", "--force", f"--prefix={folder.absolute()}/", *options)
+            self.text(*settings, *command, stdin=stdin, env={**env, "FILTER_ROOT": str(self.root.absolute())})
+
+    def _filters_at_root(self) -> Iterator[str]:
+        """Yield the options that make git's filters run in `$FILTER_ROOT`, since their paths may be relative."""
+        listed = self.optional("config", "-z", "--get-regexp", r"^filter\..*\.(smudge|process)$") or ""
+        for key, command in dict(entry.partition("\n")[::2] for entry in listed.split("\0")).items():
+            if command:
+                yield from ("-c", f'{key}=cd "$FILTER_ROOT" || exit; export GIT_WORK_TREE="$FILTER_ROOT"; {command}')
 
     def _proved_diff(self, old: str, new: str) -> bytes:
         if old == new:

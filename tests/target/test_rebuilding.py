@@ -5,6 +5,7 @@ import pytest
 from ledger.api.inputs import Code
 from ledger.errors import InputError
 from ledger.target.merging import carry
+from ledger.target.recipes import file_recipes
 from ledger.target.repository import Target
 from tests.support.project import Project
 from tests.support.tools import git
@@ -90,6 +91,37 @@ def test_patches_and_merges_ignore_the_users_variables_config_and_attributes(rep
         path.write_text("* -diff merge=mine\n")
     assert observed() == plain
     assert not list(repository.root.glob(".git/sharedindex.*"))
+
+
+@pytest.mark.parametrize("place", ["", "sets/"])
+def test_the_working_trees_attributes_convert_no_other_trees_files(repository, tmp_path, place):
+    repository.write("sets/labels.txt", "a\nb\n")
+    repository.write("own/.gitattributes", "*.txt eol=crlf\n")
+    repository.write("own/a.txt", "a\n")
+    repository.commit()
+    repository.git("update-index", "--add", "--cacheinfo", f"160000,{repository.start},module")
+    tree, target = repository.git("write-tree"), Target(repository.root)
+    recipes = file_recipes(target, tree)
+    for name in (f"{place}.gitattributes", "module/.gitattributes"):
+        repository.write(name, "*.txt eol=crlf\n")
+    repository.write("own/.gitattributes", "")
+
+    target.export(tree, whole := tmp_path / "whole")
+    target.export_files(tree, some := tmp_path / "some", ["sets/labels.txt", "own/a.txt"])
+    for folder in (whole, some):
+        assert [(folder / name).read_bytes() for name in ("sets/labels.txt", "own/a.txt")] == [b"a\nb\n", b"a\r\n"]
+    assert list(whole.rglob(".gitattributes")) == [whole / "own/.gitattributes"]
+    assert (whole / "module").is_dir()
+    assert file_recipes(target, tree) == recipes
+
+
+def test_a_filter_runs_at_the_root_of_the_working_tree(repository, tmp_path):
+    repository.write(".gitattributes", "*.txt filter=mine\n")
+    repository.commit()
+    repository.write("tools/smudge", 'echo "$1"; git rev-parse --show-toplevel; head -n 1')
+    repository.git("config", "filter.mine.smudge", "sh tools/smudge %f")
+    Target(repository.root).export(repository.tree(), tmp_path / "out")
+    assert (tmp_path / "out/notes é.txt").read_text() == f"notes é.txt\n{repository.root}\nline 0\n"
 
 
 def test_an_ignored_submodule_is_still_in_the_patch(repository):
