@@ -81,6 +81,17 @@ class Screen:
         for row in table:
             self._row(row, widths, marks)
 
+    def has_room(self, columns: Sequence[str], rows: Iterable[Sequence[Piece]]) -> bool:
+        """Say whether the columns of a table that cannot wrap fit side by side."""
+        if self._width == _UNLIMITED:
+            return True
+        widths = [
+            max(width_of(_line(cell)) for cell in (name.lstrip(">"), *cells))
+            for name, *cells in zip(columns, *rows, strict=True)
+            if name[:1] != "*" and any(plain(_line(cell)) for cell in cells)
+        ]
+        return sum(widths) + _GAP * (len(widths) - 1) <= self._width
+
     def _narrow(self, widths: list[int], wrappable: list[int]) -> None:
         """Take what does not fit from the widest columns that may wrap. The others are never cut."""
         while wrappable and (excess := sum(widths) + _GAP * (len(widths) - 1) - self._width) > 0:

@@ -35,6 +35,7 @@ def listing(screen: Screen, view: ExperimentList, fields: list[str] | None, offs
         screen.line(f"That is past the end of the {count(view.total, 'row')}." if view.total else nothing)
         return
     hidden: list[str] = []
+    may_drop = fields is None
     if fields is None:
         fields, hidden = _usual_fields(rows)
     fields = [name for name in fields if name not in ("value", "gain", "state", "title")]
@@ -58,8 +59,13 @@ def listing(screen: Screen, view: ExperimentList, fields: list[str] | None, offs
             _clipped(row.title, _MAX_TITLE) + (f" [{notes}]" if notes else ""),
         ]
 
-    numbers = (f">{heading}", ">n", ">gain", "assurance", *(f">{_short(name)}" for name in fields))
-    screen.table(("id", "state", *aim, *numbers, "*title"), map(cells, rows))
+    def columns() -> list[str]:
+        added = (f">{_short(name)}" for name in fields)
+        return ["id", "state", *aim, f">{heading}", ">n", ">gain", "assurance", *added, "*title"]
+
+    while may_drop and fields and not screen.has_room(columns(), map(cells, rows)):
+        hidden.insert(0, fields.pop())
+    screen.table(columns(), map(cells, rows))
     for warning in (*(f"For all of them: {flag.message}." for flag in shared), *view.warnings):
         screen.line((warning, "yellow"))
     if hidden:

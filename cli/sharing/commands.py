@@ -129,4 +129,6 @@ def _about_sync(done: Synced) -> Iterator[str]:
         yield f"The outbox holds {count(done.outbox, 'result')} that only another key can send: ledger sync --key FILE"
     if done.remote:
         moved = f"fetched {done.fetched}, pushed {done.pushed}"
+        if sent := sum(one.outcome != "refused" for one in done.delivered):
+            moved += f", and sent {count(sent, 'result')} from the outbox"
         yield f"In step with {done.remote} at {count(done.events, 'event')}: {moved}."

@@ -183,7 +183,7 @@ class PreparingMethods(LabBase):
         name, experiment = dry_run(self.book, begin)
         if experiment is None:
             raise outage  # It would await review, which no outbox can give.
-        self.notify(f"{outage.message} The results will wait in the outbox.")
+        self.notify(f"{outage.message.rstrip('.:')}. The results will wait in the outbox.")
         with suppress(NotFoundError):
             if self.book.experiment(experiment).status == "open":
                 return name, experiment, None

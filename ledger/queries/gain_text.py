@@ -1,5 +1,6 @@
 """Writes a gain, its margin and its percentage in the same way on every screen."""
 
+import math
 from typing import Protocol
 
 from ledger.queries.plain_text import rough
@@ -16,15 +17,21 @@ class HasGain(Protocol):
     def gain_percent(self) -> float | None: ...
 
 
+def _half_width(interval: Interval | None) -> float:
+    """A width that comes only from the rounding of floats counts as none."""
+    low, high = interval or (0, 0)
+    return 0 if math.isclose(low, high, rel_tol=1e-12) else high / 2 - low / 2
+
+
 def margin(interval: Interval | None) -> str:
     """Write half of an interval's width, such as `±0.02`. An exact value, or one of unknown noise, has none."""
-    half = 0 if interval is None else interval[1] / 2 - interval[0] / 2
+    half = _half_width(interval)
     return f"±{rough(half, '.2g')}" if half else ""
 
 
 def gain_figures(gain: float, interval: Interval | None) -> tuple[str, str]:
     """Write a gain's size and its margin, with enough digits to show which of them is larger."""
-    half = 0 if interval is None else interval[1] / 2 - interval[0] / 2
+    half = _half_width(interval)
     for digits in range(2, 14):
         size, width = rough(abs(gain), f".{max(digits, 4)}g"), rough(half, f".{digits}g")
         if (float(size) > float(width), float(size) < float(width)) == (abs(gain) > half, abs(gain) < half):

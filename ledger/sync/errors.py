@@ -24,7 +24,7 @@ class HostRefusedError(RuleError):
 
     def __init__(self, url: str, detail: str) -> None:
         hint = "Nothing was recorded. Try again; if that fails too, mend what the host names, or ask whoever runs it."
-        super().__init__("host_refused", f"{url} refused the push: {detail}", hint)
+        super().__init__("host_refused", f"{url} refused the push: {' '.join(detail.splitlines())}", hint)
 
 
 # Faults of the network, the host, the disk, a clock or the history say nothing against the write itself.

@@ -4,12 +4,14 @@ import re
 import sys
 from operator import attrgetter
 
+import click
 import pytest
 from msgspec.structs import replace
 
 from ledger import Measurement, Sample
 from ledger.api.access import ReadAccess
 from ledger.queries.experiments.brief_rows import summary_rows
+from ledger.queries.gain_text import gain_figures
 from tests.support.team import runs
 
 
@@ -116,6 +118,15 @@ def test_a_narrow_terminal_cuts_no_number_and_keeps_titles_readable(cli, log, mo
     shown = cli("list")
     assert "(+50%)" in shown
     assert "    Longer warm-up" in shown
+    table, more = click.unstyle(shown).split("More fields")
+    assert max(map(len, table.splitlines())) <= 60
+    assert "accuracy" in more
+    assert "accuracy" in cli("list --columns accuracy").splitlines()[0]
+
+
+def test_rounding_is_not_shown_as_a_margin():
+    assert gain_figures(1.0, (1 - 4e-15, 1 + 4e-15)) == ("1", "")
+    assert gain_figures(1.0, (1 - 4e-9, 1 + 4e-9)) == ("1", "4e-09")
 
 
 def test_a_comparison_has_metrics_parameters_and_curves(cli, log):

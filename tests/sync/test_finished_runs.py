@@ -29,7 +29,8 @@ def test_a_stale_lock_on_the_host(project, shell, shared):
     assert (done.code, "loss 0.5" in done.out, "refused the push" in done.err) == (0, True, True)
     assert shell.error("sync") == (3, "host_refused")
     lock.unlink()
-    assert {one["outcome"] for one in shell.json("sync")["delivered"]} == {"recorded"}
+    shown = shell("sync")
+    assert f"and sent {shown.count('X1 was recorded')} results from the outbox." in shown
     assert (shell.json("show X1")["attested"], set(values(shell, "X1"))) == ("accepted", {0.5})
 
 
