@@ -11,7 +11,8 @@ from jsonschema import Draft202012Validator
 
 from ledger.errors import LedgerError
 from ledger.events.codec import decode, encode
-from ledger.events.formats import LATEST
+from ledger.events.formats import FORMATS, LATEST
+from ledger.rules.direction import check_setting
 
 _ROOT = Path(__file__).parent.parent
 _SCHEMA = Draft202012Validator(json.loads((_ROOT / "schemas/event.schema.json").read_bytes()))
@@ -57,6 +58,8 @@ def mutate(mutate_bytes, data, max_size, seed):
 def check(data):
     try:
         event = decode(data, "")
+        if event.type == "config.set":  # The schema lists the keys, but it is the rule that refuses others.
+            check_setting(FORMATS[event.envelope.format].settings, event.data.key, event.data.value)
     except LedgerError as error:
         error.message.encode()
         return False

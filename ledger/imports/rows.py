@@ -17,6 +17,7 @@ from ledger.imports.values import read_column, readings
 from ledger.imports.vocabulary import HASH, NOTE_WORDS, is_absent, starts_a_status, without_remark
 
 MAX_COMMIT = 2000
+_BLANKS = "".join(map(chr, range(0x21)))  # A label must be more than spaces and control characters.
 _HOW_TO_MAP = "--status maps it in new rows; for rows already recorded, add a new --objective"
 
 
@@ -122,7 +123,7 @@ def _is_shifted(record: Record, section: Section, columns: Columns, metric: str)
 
 
 def _row(record: Record, columns: Columns, metric: str, value: float | None, remarks: Remarks) -> Row:
-    commit = record.cell(columns.commit)
+    commit = record.cell(columns.commit).lstrip(_BLANKS)
     if len(commit) > MAX_COMMIT or any(len(cell) > MAX_TEXT for cell in record.cells.values()):
         remarks.add(record.line, "a long cell was shortened; the attached file has all of it")
     # A metric's cell that gave no value stays among the columns, where it can still be seen.

@@ -98,6 +98,10 @@ def test_skipped_and_unreadable_lines_are_reported():
     assert [warning.partition(":")[0] for warning in log.warnings] == ["line 1", "lines 2, 9", "line 10", "line 11"]
 
 
+def test_a_commit_of_control_characters_is_none():
+    assert [row.commit for row in rows(f"{HEADER}\x02\x02\t0.9\t1\tkeep\tx\n")] == [None]
+
+
 def test_a_stray_quote_swallows_no_rows():
     text = CLEAN.replace("baseline", '"baseline').replace("GeLU", 'GeLU"')
     assert values(text) == [0.9979, 0.9932, 1.005, None]
