@@ -12,7 +12,7 @@ from jsonschema import Draft202012Validator
 from ledger.errors import LedgerError
 from ledger.events.codec import decode, encode
 from ledger.events.formats import FORMATS, LATEST
-from ledger.rules.direction import check_setting
+from ledger.events.settings import check_setting
 
 _ROOT = Path(__file__).parent.parent
 _SCHEMA = Draft202012Validator(json.loads((_ROOT / "schemas/event.schema.json").read_bytes()))
