@@ -87,7 +87,7 @@ def _pairs(line: str, form: Form) -> Iterator[Found]:
     benchmark, start = benchmark_row(line)
     pairs = list(_names(line := line[start:], is_explicit=form == "explicit"))
     label = benchmark or label_in(
-        {name.lower(): word[1] for name, at in pairs if (word := _FIRST_WORD.match(line, at))}
+        {name.lower(): word[1] for name, at in pairs if (word := _FIRST_WORD.match(line, at, at + _LOOK_AHEAD))}
     )
     split, previous = "", 0
     for name, at in pairs:

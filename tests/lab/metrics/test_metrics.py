@@ -221,3 +221,8 @@ def test_bad_arguments(pair):
 @given(st.floats(allow_nan=False, allow_infinity=False), st.text(max_size=60))
 def test_any_float_reads_back_exactly_after_any_noise(value, noise):
     assert read_metrics(f"{noise.replace('METRIC', '')}\nMETRIC loss={value!r}\n", ["loss"]).metrics["loss"] == value
+
+
+def test_a_long_chain_of_pairs_is_read_without_rescanning_it():
+    """If each pair read the rest of the line, this would take minutes."""
+    assert read_metrics("a=" * 100_000 + " loss: 0.5", ["loss"]).metrics["loss"] == 0.5
