@@ -29,6 +29,16 @@ def _line(*pieces: Piece) -> Line:
     return [(one_line(words), style) for words, style in map(_styled, pieces)]
 
 
+def _measured(columns: Sequence[str], rows: Iterable[Sequence[Piece]]) -> tuple[list[list[Line]], list[int], list[str]]:
+    """Return a table with its header and without its empty columns, and each column's width and mark."""
+    cells = [[_line(cell) for cell in row] for row in rows]
+    used = [index for index in range(len(columns)) if any(plain(row[index]) for row in cells)]
+    header = [_line((name.lstrip(">*"), "dim")) for name in columns]
+    table = [[row[index] for index in used] for row in (header, *cells)]
+    widths = [max(map(width_of, column)) for column in zip(*table, strict=True)]
+    return table, widths, [columns[index][:1] for index in used]
+
+
 class Screen:
     def __init__(self) -> None:
         # Piped output is never wrapped, so that one row is one line for grep.
@@ -64,14 +74,9 @@ class Screen:
 
     def table(self, columns: Sequence[str], rows: Iterable[Sequence[Piece]]) -> None:
         """Print a table without its empty columns. A column named `>n` is aligned right, and `*title` may wrap."""
-        cells = [[_line(cell) for cell in row] for row in rows]
-        used = [index for index in range(len(columns)) if any(plain(row[index]) for row in cells)]
-        if not used:
+        table, widths, marks = _measured(columns, rows)
+        if not marks:
             return
-        marks = [columns[index][:1] for index in used]
-        header = [_line((name.lstrip(">*"), "dim")) for name in columns]
-        table = [[row[index] for index in used] for row in (header, *cells)]
-        widths = [max(map(width_of, column)) for column in zip(*table, strict=True)]
         if marks[-1] == "*" and marks.count("*") == 1:
             room = self._width - sum(widths[:-1]) - _GAP * (len(widths) - 1)
             if room < min(_MIN_WRAPPED, widths[-1]):
@@ -85,12 +90,9 @@ class Screen:
         """Say whether the columns of a table that cannot wrap fit side by side."""
         if self._width == _UNLIMITED:
             return True
-        widths = [
-            max(width_of(_line(cell)) for cell in (name.lstrip(">"), *cells))
-            for name, *cells in zip(columns, *rows, strict=True)
-            if name[:1] != "*" and any(plain(_line(cell)) for cell in cells)
-        ]
-        return sum(widths) + _GAP * (len(widths) - 1) <= self._width
+        _, widths, marks = _measured(columns, rows)
+        fixed = [width for width, mark in zip(widths, marks, strict=True) if mark != "*"]
+        return sum(fixed) + _GAP * (len(fixed) - 1) <= self._width
 
     def _narrow(self, widths: list[int], wrappable: list[int]) -> None:
         """Take what does not fit from the widest columns that may wrap. The others are never cut."""
