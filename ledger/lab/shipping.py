@@ -56,8 +56,7 @@ def pack_tree(target: Target, objective: ObjectiveView, tree: str) -> PackedTree
     _check_size(sum(int(size) for size in sizes if size.isdigit()))
     objects = git(target.root, "rev-list", "--objects", "--no-object-names", tree)
     pack = git(target.root, "pack-objects", "--quiet", "--stdout", stdin=objects)
-    with target.private_index() as env, tempfile.TemporaryDirectory(prefix="ledger-cargo-") as folder:
-        target.text("read-tree", tree, env=env)
+    with target.private_index(tree) as env, tempfile.TemporaryDirectory(prefix="ledger-cargo-") as folder:
         names = git(target.root, "ls-files", "-z", env=env)
         fields = target.text("check-attr", "--cached", "-z", "--stdin", "filter", stdin=names, env=env).split("\0")
         paths = [
