@@ -29,9 +29,17 @@ def test_a_stale_lock_on_the_host(project, shell, shared):
     assert (done.code, "loss 0.5" in done.out, "refused the push" in done.err) == (0, True, True)
     assert shell.error("sync") == (3, "host_refused")
     lock.unlink()
+    assert {one["outcome"] for one in shell.json("sync")["delivered"]} == {"recorded"}
+    assert (shell.json("show X1")["attested"], set(values(shell, "X1"))) == ("accepted", {0.5})
+
+
+def test_sync_counts_what_it_sent_from_the_outbox(project, shell, shared):
+    lock = shared / "refs/heads/ledger.lock"
+    during_the_run(project, 0.5, f"pathlib.Path({str(lock)!r}).touch()")
+    shell("try idea --attest")
+    lock.unlink()
     shown = shell("sync")
     assert f"and sent {shown.count('X1 was recorded')} results from the outbox." in shown
-    assert (shell.json("show X1")["attested"], set(values(shell, "X1"))) == ("accepted", {0.5})
 
 
 def test_a_kill_while_the_run_is_being_pushed(project, shell, shared, tmp_path):
